@@ -1,0 +1,184 @@
+/* The create operation, in its worker. A step that fails undoes those before it. */
+#include <linux/sched.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+
+#include "lib/call.h"
+#include "lib/paths.h"
+#include "lib/sock.h"
+#include "lib/undo.h"
+#include "native.h"
+
+#define START_SECONDS 30
+#define USUAL_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+static int make_folders(const struct sandbox *sandbox, struct sbx_error *err)
+{
+	SBX_FREE char *upper = sbx_format("%s/upper", sandbox->folder);
+	SBX_FREE char *work = sbx_format("%s/work", sandbox->folder);
+	SBX_BUF cgroups = { 0 };
+
+	if (mkdir(upper, 0755) < 0 || chown(upper, sandbox->ids.first, sandbox->ids.first) < 0 ||
+	    mkdir(work, 0700) < 0)
+		return sbx_fail_errno(err, "make the computer's folder");
+	cgroups_plan(sandbox->id, &cgroups);
+	return record_add(sandbox->folder, sbx_buf_text(&cgroups), err);
+}
+
+/* Sorts the limits into those that hold and those that cannot. */
+static int account_for_limits(struct sandbox *sandbox, jv required, jv *result,
+			      struct sbx_error *err)
+{
+	SBX_JSON enforced = jv_object();
+	SBX_JSON unenforced = jv_object();
+
+	for (size_t i = 0; i < SBX_COUNT(sbx_limit_names); i++) {
+		const char *name = sbx_limit_names[i];
+		unsigned limit = 1U << i;
+		SBX_FREE char *why = sbx_format("sbx was not started in a cgroup whose %s "
+						"controller it may use; see LIMITS in sbx-spawn(1)",
+						hierarchy_controller(limit));
+
+		if (!sbx_json_has(sandbox->limits, name))
+			continue;
+		if (limit == LIMIT_PIDS && !(sandbox->cgroups.enforced & limit))
+			sandbox->processes = sbx_json_integer(sandbox->limits, name, 0) + 1;
+		if (limit == LIMIT_PIDS || sandbox->cgroups.enforced & limit)
+			sbx_json_set(&enforced, name, sbx_json_copy(sandbox->limits, name));
+		else if (sbx_json_contains(required, name))
+			return sbx_fail(err, SBX_UNSUPPORTED, "the %s limit cannot be enforced: %s",
+					name, why);
+		else
+			sbx_json_set(&unenforced, name, jv_string(why));
+	}
+	sbx_json_set(result, "limits", jv_copy(enforced));
+	sbx_json_set(result, "limitsUnenforced", jv_copy(unenforced));
+	return 0;
+}
+
+static void settings_for_devd(const struct sandbox *sandbox, jv request, struct sbx_buf *text)
+{
+	jv env = SBX_OBJECT({ "PATH", jv_string(USUAL_PATH) }, { "HOME", jv_string("/root") },
+			    { "USER", jv_string("root") }, { "LANG", jv_string("C.UTF-8") });
+	jv confine = jv_copy(sandbox->cgroups.confine);
+
+	sbx_json_merge(&env, sbx_json_get(request, "env"));
+	sbx_json_set(&confine, "processes", sbx_json_of_integer(sandbox->processes));
+
+	SBX_JSON settings =
+		SBX_OBJECT({ "capabilities", sbx_json_copy(request, "capabilities") },
+			   { "env", env }, { "cwd", jv_string("/workspace") },
+			   { "listenFd", jv_number(DEVD_LISTEN_FD) }, { "confine", confine });
+
+	sbx_json_print(text, settings);
+}
+
+/* What the new process said in place of what we expected: a reply of ours, or the loader's words.
+ */
+static int explain(int fd, struct sbx_buf *heard, struct sbx_error *err)
+{
+	SBX_JSON reply = jv_invalid();
+	jv result;
+
+	if (sbx_fd_read(fd, heard, 4096) < 0 && errno == EAGAIN)
+		return sbx_fail(err, SBX_TIMEOUT, "the computer did not start within %d s",
+				START_SECONDS);
+	if (sbx_json_parse(heard->data, heard->size, &reply, err) == 0 &&
+	    sbx_reply_open(reply, &result, err) < 0)
+		return -1;
+	return sbx_fail(err, SBX_INTERNAL, "sbx-devd did not start: %.*s",
+			(int)strcspn(sbx_buf_text(heard), "\n"), sbx_buf_text(heard));
+}
+
+static int expect(int fd, const char *words, struct sbx_error *err)
+{
+	SBX_BUF heard = { 0 };
+	ssize_t size = read(fd, sbx_buf_reserve(&heard, strlen(words)), strlen(words));
+
+	heard.size = (size_t)SBX_MAX(size, 0);
+	return sbx_equal(sbx_buf_text(&heard), words) ? 0 : explain(fd, &heard, err);
+}
+
+static int start_init(struct sandbox *sandbox, jv request, struct sbx_error *err)
+{
+	struct clone_args birth = {
+		.flags = CLONE_NEWNS | CLONE_NEWPID |
+			 (sandbox->cgroups.birth_fd < 0 ? 0 : CLONE_INTO_CGROUP),
+		.exit_signal = SIGCHLD,
+		.cgroup = (uint64_t)SBX_MAX(sandbox->cgroups.birth_fd, 0),
+	};
+	SBX_BUF settings = { 0 };
+	SBX_PAIR(channel);
+	pid_t pid;
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) < 0 ||
+	    setsockopt(channel[0], SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){ START_SECONDS, 0 },
+		       sizeof(struct timeval)) < 0)
+		return sbx_fail_errno(err, "make a socket");
+	sandbox->channel_fd = channel[1];
+	pid = (pid_t)syscall(SYS_clone3, &birth, sizeof(birth));
+	if (pid < 0) {
+		sbx_error_set_errno(err, "make the computer's namespaces");
+		return errno == EPERM || errno == ENOSYS ? ids_explain(err) : -1;
+	}
+	if (pid == 0) {
+		close(channel[0]);
+		init_become(sandbox);
+	}
+	sbx_fd_close(&channel[1]);
+
+	SBX_FREE char *mark = sbx_process_mark(pid);
+	SBX_FREE char *line = sbx_format(RECORD_INIT "%s\n", mark ?: "");
+
+	/* It goes on only once we send this byte, by when it is on record. */
+	sbx_buf_add(&settings, "\n", 1);
+	settings_for_devd(sandbox, request, &settings);
+	if (record_add(sandbox->folder, line, err) < 0 || expect(channel[0], "\n", err) < 0 ||
+	    ids_map(pid, &sandbox->ids, err) < 0)
+		return -1;
+	sbx_fd_write(channel[0], settings.data, settings.size);
+	shutdown(channel[0], SHUT_WR);
+	return expect(channel[0], "ready\n", err);
+}
+
+static void unmake(void *request)
+{
+	struct sbx_error err;
+
+	if (sandbox_remove(*(jv *)request, NULL, &err) < 0)
+		sbx_report(&err);
+}
+
+int sandbox_create(jv request, jv *result, struct sbx_error *err)
+{
+	static struct sandbox sandbox;
+	SBX_AUTO(sbx_undo_run) struct sbx_undo undo = { 0 };
+
+	sandbox.id = sbx_json_text(request, "computerId");
+	sandbox.limits = sbx_json_get(request, "limits");
+	sandbox.folder = record_folder(sandbox.id, err);
+	if (!sandbox.folder ||
+	    ids_for_slot((int)sbx_json_integer(request, "slot", -1), &sandbox.ids, err) < 0 ||
+	    !(sandbox.base = base_folder(err)))
+		return -1;
+	if (mkdir(sandbox.folder, 0700) < 0)
+		return sbx_fail_errno(err, "make the computer's folder");
+	sbx_undo_push(&undo, unmake, &request);
+
+	SBX_FREE char *socket_path = sbx_computer_socket_path(sandbox.id);
+
+	if (make_folders(&sandbox, err) < 0 ||
+	    cgroups_make(sandbox.id, sandbox.limits, sandbox.ids.first, &sandbox.cgroups, err) <
+		    0 ||
+	    account_for_limits(&sandbox, sbx_json_get(request, "required"), result, err) < 0)
+		return -1;
+	/* Its folder says who may connect. */
+	sandbox.listen_fd = sbx_sock_listen(socket_path, 0666);
+	if (sandbox.listen_fd < 0)
+		return sbx_fail_errno(err, "listen on %s", socket_path);
+	if (start_init(&sandbox, request, err) < 0)
+		return -1;
+	sbx_undo_commit(&undo);
+	return 0;
+}

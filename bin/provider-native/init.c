@@ -1,0 +1,153 @@
+/*
+ * Turns a fresh process into a computer's PID 1, giving up privilege in stages:
+ *
+ *	born with new mount and PID namespaces, and the provider's rights: builds the root;
+ *	enters its user namespace and the others, and waits for its ids;
+ *	drops capabilities, loads the seccomp filter, and becomes sbx-devd.
+ *
+ * Whatever fails is written to the worker as a reply. If the worker dies first, so do we.
+ */
+#include <grp.h>
+#include <linux/capability.h>
+#include <linux/securebits.h>
+#include <net/if.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#include "lib/call.h"
+#include "lib/child.h"
+#include "native.h"
+
+#define BIT(capability) ((uint64_t)1 << (capability))
+#define COMMAND_CAPABILITIES                                                          \
+	(BIT(CAP_CHOWN) | BIT(CAP_DAC_OVERRIDE) | BIT(CAP_FOWNER) | BIT(CAP_FSETID) | \
+	 BIT(CAP_KILL) | BIT(CAP_SETGID) | BIT(CAP_SETUID) | BIT(CAP_SETPCAP) |       \
+	 BIT(CAP_NET_BIND_SERVICE) | BIT(CAP_SYS_CHROOT) | BIT(CAP_AUDIT_WRITE) |     \
+	 BIT(CAP_SETFCAP))
+/* To see every process, to read its limits, and to give commands their cgroup namespace. */
+#define DEVD_CAPABILITIES (BIT(CAP_SYS_PTRACE) | BIT(CAP_SYS_RESOURCE) | BIT(CAP_SYS_ADMIN))
+
+#define FILES_MAX 65536
+/* What sbx-devd may still start when commands have reached a limit that no cgroup keeps. */
+#define SPARE_PROCESSES 256
+
+static int lower_limit(int resource, rlim_t most)
+{
+	struct rlimit limit;
+
+	if (getrlimit(resource, &limit) < 0)
+		return -1;
+	limit.rlim_cur = limit.rlim_max = SBX_MIN(limit.rlim_max, most);
+	return setrlimit(resource, &limit);
+}
+
+/* The kernel counts all processes of a user namespace against its maker's RLIMIT_NPROC. */
+static int enter_user_namespace(const struct sandbox *sandbox, struct sbx_error *err)
+{
+	uid_t maker = sandbox->ids.maker;
+
+	if ((!ids_single() && setgroups(0, NULL) < 0) || setresgid(maker, maker, maker) < 0 ||
+	    setresuid(maker, maker, maker) < 0 ||
+	    (sandbox->processes &&
+	     lower_limit(RLIMIT_NPROC, (rlim_t)sandbox->processes + SPARE_PROCESSES) < 0))
+		return sbx_fail_errno(err, "leave the provider's ids");
+	/* The worker writes our maps through /proc. No code of the computer's runs yet. */
+	prctl(PR_SET_DUMPABLE, 1);
+	if (unshare(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS) < 0) {
+		sbx_error_set_errno(err, "make a user namespace");
+		return ids_explain(err);
+	}
+	return 0;
+}
+
+static int enter_network(void)
+{
+	struct ifreq loopback = { .ifr_name = "lo",
+				  .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING };
+	SBX_FD int fd =
+		unshare(CLONE_NEWNET) < 0 ? -1 : socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+	return fd < 0 ? -1 : ioctl(fd, SIOCSIFFLAGS, &loopback);
+}
+
+/* At exec, root gets the bounding set and the inheritable set. sbx-devd then clears the latter. */
+static int drop_capabilities(void)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
+	struct __user_cap_data_struct sets[2];
+
+	if (syscall(SYS_capget, &header, sets) < 0)
+		return -1;
+	sets[0].inheritable = DEVD_CAPABILITIES;
+	if (syscall(SYS_capset, &header, sets) < 0)
+		return -1;
+	/* The kernel says EINVAL past the last that it knows. */
+	for (int capability = 0; capability < 64; capability++)
+		if (!(COMMAND_CAPABILITIES & BIT(capability)) &&
+		    prctl(PR_CAPBSET_DROP, capability) < 0)
+			return errno == EINVAL ? 0 : -1;
+	return 0;
+}
+
+static int settle_in(const struct sandbox *sandbox, int sysctl_fd, struct sbx_error *err)
+{
+	char byte;
+
+	if (sbx_fd_write(sandbox->channel_fd, "\n", 1) < 0 || enter_network() < 0)
+		return sbx_fail_errno(err, "make a network namespace");
+	if (read(sandbox->channel_fd, &byte, 1) != 1)
+		_exit(1);
+	if (setresgid(0, 0, 0) < 0 || setresuid(0, 0, 0) < 0 || sethostname(sandbox->id, 8) < 0 ||
+	    setdomainname("", 0) < 0)
+		return sbx_fail_errno(err, "become the computer's root");
+	/* The filter cannot see into clone3(), so this is what refuses a nested user namespace. */
+	if (sbx_file_write(sysctl_fd, "user/max_user_namespaces", 0, "0") < 0)
+		return sbx_fail_errno(err, "forbid nested user namespaces");
+	if (lower_limit(RLIMIT_NOFILE, FILES_MAX) < 0 || lower_limit(RLIMIT_CORE, 0) < 0 ||
+	    drop_capabilities() < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+		return sbx_fail_errno(err, "drop privileges");
+	return filter_load(err);
+}
+
+static int become(const struct sandbox *sandbox, int *channel_fd, struct sbx_error *err)
+{
+	const struct cgroups *cgroups = &sandbox->cgroups;
+	int fds[DEVD_FIRST_FD + SBX_COUNT(cgroups->devd_fds)] = {
+		*channel_fd, *channel_fd, *channel_fd, sandbox->listen_fd, WORKER_DEVD_FD,
+	};
+	char *const argv[] = { "sbx-devd", "serve", NULL }, *const no_variables[] = { NULL };
+	int sysctl_fd = -1;
+
+	for (size_t i = 0; i < cgroups->move_count; i++)
+		if (sbx_fd_write(cgroups->move_fds[i], "0", 1) < 0)
+			return sbx_fail_errno(err, "join the computers' cgroup");
+	/* Changing ids is to cost no capability until we are in the new user namespace. */
+	if (setsid() < 0 || prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) < 0)
+		return sbx_fail_errno(err, "keep capabilities");
+	if (rootfs_enter(sandbox, &sysctl_fd, err) < 0 || enter_user_namespace(sandbox, err) < 0 ||
+	    settle_in(sandbox, sysctl_fd, err) < 0)
+		return -1;
+	memcpy(fds + DEVD_FIRST_FD, cgroups->devd_fds, sizeof(cgroups->devd_fds));
+	if (sbx_fd_arrange(fds, DEVD_FIRST_FD + (int)cgroups->devd_count) < 0)
+		return sbx_fail_errno(err, "pass descriptors");
+	*channel_fd = STDOUT_FILENO;
+	fcntl(DEVD_PROGRAM_FD, F_SETFD, FD_CLOEXEC);
+	fexecve(DEVD_PROGRAM_FD, argv, no_variables);
+	return sbx_fail_errno(err, "run sbx-devd");
+}
+
+void init_become(const struct sandbox *sandbox)
+{
+	int channel_fd = sandbox->channel_fd;
+	struct sbx_buf line = { 0 };
+	struct sbx_error err;
+
+	become(sandbox, &channel_fd, &err);
+	sbx_json_print(&line, sbx_reply_error(&err));
+	sbx_fd_write(channel_fd, line.data, line.size);
+	_exit(1);
+}

@@ -1,0 +1,123 @@
+/* What the parts of provider-native share. */
+#pragma once
+
+#include <linux/filter.h>
+#include <sys/types.h>
+
+#include "lib/file.h"
+#include "lib/json.h"
+
+/* A worker's descriptors. Its current folder is state/native. */
+enum { WORKER_LOCK_FD = 3, WORKER_DEVD_FD, WORKER_FD_COUNT };
+
+/* ids.c: the user ids that computers run as. */
+
+struct ids {
+	/* In our own user namespace. Groups have the same numbers. */
+	uid_t first, count;
+	/* Who makes the computer's user namespace, and so is charged for its processes. */
+	uid_t maker;
+};
+
+/* An ordinary user enters a user namespace here, and is root from then on. */
+int ids_prepare(struct sbx_error *err);
+int ids_for_slot(int slot, struct ids *ids, struct sbx_error *err);
+bool ids_single(void);
+int ids_map(pid_t pid, const struct ids *ids, struct sbx_error *err);
+/* Adds what a user can do about a user namespace that is refused, or has no rights. */
+int ids_explain(struct sbx_error *err);
+
+/* hierarchy.c: the cgroup hierarchies, and our place in each. */
+
+/* Bit i is sbx_limit_names[i]. */
+enum { LIMIT_MEMORY = 1, LIMIT_CPUS = 2, LIMIT_PIDS = 4 };
+
+#define HIERARCHIES_MAX 16
+
+struct hierarchy {
+	/* The cgroup beneath which we work. */
+	char *folder;
+	bool v2;
+	/* It is not the cgroup that we are in, but the one that holds the computers. */
+	bool held;
+	/* The limits that we can enforce in it. */
+	unsigned limits;
+};
+
+extern struct hierarchy hierarchies[HIERARCHIES_MAX + 1];
+
+/* `holder` is a copy of the holding unit's /proc/self/cgroup, or NULL for our own. */
+int hierarchies_find(const char *holder, struct sbx_error *err);
+const char *hierarchy_controller(unsigned limit);
+
+/* cgroup.c: one computer's cgroups. */
+
+struct cgroups {
+	/* Where PID 1 is born, or -1; and files that it writes "0" to, to move. */
+	int birth_fd, move_fds[HIERARCHIES_MAX];
+	size_t move_count;
+	/* What sbx-devd gets, from descriptor DEVD_FIRST_FD on, and the settings that name them. */
+	int devd_fds[8];
+	size_t devd_count;
+	jv confine;
+	unsigned enforced;
+};
+
+enum { DEVD_LISTEN_FD = 3, DEVD_PROGRAM_FD, DEVD_FIRST_FD };
+
+/* The folders that cgroups_make() would make, a line each. */
+void cgroups_plan(const char *id, struct sbx_buf *lines);
+int cgroups_make(const char *id, jv limits, uid_t root, struct cgroups *cgroups,
+		 struct sbx_error *err);
+int cgroup_remove(const char *folder, struct sbx_error *err);
+
+/* base.c: the part of /etc that is copied from the host's packages. */
+
+/* Returns its folder, relative to state/native, having made it if the host has changed. */
+char *base_folder(struct sbx_error *err);
+void bases_collect(void);
+
+/* filter.c */
+
+int filter_compile(struct sbx_error *err);
+int filter_load(struct sbx_error *err);
+
+/* rootfs.c and init.c: what becomes PID 1. */
+
+struct sandbox {
+	const char *id;
+	/* Relative to state/native. */
+	char *folder, *base;
+	struct ids ids;
+	jv limits;
+	struct cgroups cgroups;
+	/* Where no cgroup counts processes, the limit on them; else 0. */
+	int64_t processes;
+	int listen_fd;
+	/* To the worker: the handshake, then the settings one way and readiness the other. */
+	int channel_fd;
+};
+
+/* Leaves us in the new root. *sysctl_fd is a way into /proc/sys, which is otherwise read-only. */
+int rootfs_enter(const struct sandbox *sandbox, int *sysctl_fd, struct sbx_error *err);
+_Noreturn void init_become(const struct sandbox *sandbox);
+
+/* skeleton.c */
+
+/* Makes the computer's own folders and files in the current folder. */
+int skeleton_make(const char *id, struct sbx_error *err);
+
+/* The operations, each run in a worker. */
+
+int sandbox_create(jv request, jv *result, struct sbx_error *err);
+int sandbox_stop(jv request, jv *result, struct sbx_error *err);
+int sandbox_remove(jv request, jv *result, struct sbx_error *err);
+int sandbox_measure(jv request, jv *result, struct sbx_error *err);
+
+/* record.c: what a computer has on the host, written down before it is made. */
+
+#define RECORD_INIT "init "
+
+/* Checks the id, which becomes part of paths. */
+char *record_folder(const char *id, struct sbx_error *err);
+int record_add(const char *folder, const char *lines, struct sbx_error *err);

@@ -1,0 +1,146 @@
+/*
+ * Builds a computer's root, in a private mount namespace and before its user namespace exists:
+ * entering that then locks every mount. Paths are relative to state/native, so that no host path
+ * shows in the mount table and none needs escaping.
+ *
+ *	upper    the computer's changes, on disk
+ *	own      its skeleton, in a tmpfs: owned by its ids, and cheap to make
+ *	base     the shared part of /etc
+ */
+#include <inttypes.h>
+#include <limits.h>
+#include <sys/fsuid.h>
+#include <sys/mount.h>
+#include <sys/syscall.h>
+
+#include "lib/paths.h"
+#include "native.h"
+
+#define ROOT "stage/root"
+#define SAFE (MS_NOSUID | MS_NODEV)
+#define SEALED (MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID)
+
+static const char *const devices[] = { "null", "zero", "full", "random", "urandom", "tty" };
+
+static const char *const dev_links[][2] = {
+	{ "/proc/self/fd", "stage/dev/fd" },	   { "/proc/self/fd/0", "stage/dev/stdin" },
+	{ "/proc/self/fd/1", "stage/dev/stdout" }, { "/proc/self/fd/2", "stage/dev/stderr" },
+	{ "pts/ptmx", "stage/dev/ptmx" },
+};
+
+/* They tell of the host, or of the user's keys. */
+static const char *const masked[] = { ROOT "/proc/cmdline", ROOT "/proc/keys" };
+
+static int mount_new(const char *type, const char *at, unsigned long flags, const char *options,
+		     struct sbx_error *err)
+{
+	return mount(type, at, type, flags, options) < 0 ? sbx_fail_errno(err, "mount %s", type)
+							 : 0;
+}
+
+static int bind_sealed(const char *from, const char *to, uint64_t attributes, struct sbx_error *err)
+{
+	struct mount_attr attr = { .attr_set = attributes };
+
+	if (mount(from, to, NULL, MS_BIND | MS_REC, NULL) < 0 ||
+	    mount_setattr(AT_FDCWD, to, AT_RECURSIVE, &attr, sizeof(attr)) < 0)
+		return sbx_fail_errno(err, "mount %s read-only", from);
+	return 0;
+}
+
+static int make_overlay(const struct sandbox *sandbox, struct sbx_error *err)
+{
+	/* Unless volatile, unmounting it syncs the host's whole file system. */
+	SBX_FREE char *options = sbx_format(
+		"lowerdir=stage/own:%s,upperdir=%s/upper,workdir=%s/work,userxattr,volatile",
+		sandbox->base, sandbox->folder, sandbox->folder);
+
+	if (mount_new("tmpfs", "stage", SAFE, "size=1m,mode=755", err) < 0)
+		return -1;
+	if (mkdir("stage/own", 0755) < 0 || mkdir(ROOT, 0755) < 0 || chdir("stage/own") < 0)
+		return sbx_fail_errno(err, "prepare the root");
+	if (skeleton_make(sandbox->id, err) < 0)
+		return -1;
+	if (chdir("../..") < 0 || mount("overlay", ROOT, "overlay", SAFE, options) < 0)
+		return sbx_fail(err, SBX_UNSUPPORTED,
+				"mount an overlay in %s: %s; it takes Linux 5.14, and a local file "
+				"system with user "
+				"xattrs that is not itself an overlay: set SBX_HOME to one",
+				sbx_paths.state, strerror(errno));
+	return 0;
+}
+
+static int make_dev(const struct sandbox *sandbox, struct sbx_error *err)
+{
+	/* Half of the memory, so that filling it leaves room to clean up. */
+	SBX_FREE char *shm =
+		sbx_format("mode=1777,nr_inodes=65536,size=%" PRId64,
+			   sbx_json_integer(sandbox->limits, "memory", SBX_GIB(2)) / 2);
+
+	if (mkdir("stage/dev", 0755) < 0 || mkdir("stage/dev/pts", 0755) < 0 ||
+	    mkdir("stage/dev/shm", 0755) < 0)
+		return sbx_fail_errno(err, "make /dev");
+	for (size_t i = 0; i < SBX_COUNT(dev_links); i++)
+		if (symlink(dev_links[i][0], dev_links[i][1]) < 0)
+			return sbx_fail_errno(err, "make /dev");
+	for (size_t i = 0; i < SBX_COUNT(devices); i++) {
+		SBX_FREE char *path = sbx_format("stage/dev/%s", devices[i]);
+		const char *hosts = sbx_after(path, "stage");
+
+		if (mknod(path, S_IFREG, 0) < 0 || mount(hosts, path, NULL, MS_BIND, NULL) < 0)
+			return sbx_fail_errno(err, "mount %s", hosts);
+	}
+	if (bind_sealed("stage/dev", ROOT "/dev", SEALED | MOUNT_ATTR_NOEXEC, err) < 0 ||
+	    mount_new("devpts", ROOT "/dev/pts", MS_NOSUID | MS_NOEXEC,
+		      "ptmxmode=0666,mode=0620,max=256", err) < 0)
+		return -1;
+	return mount_new("tmpfs", ROOT "/dev/shm", SAFE, shm, err);
+}
+
+static int make_proc(int *sysctl_fd, struct sbx_error *err)
+{
+	if (mount("proc", ROOT "/proc", "proc", SAFE | MS_NOEXEC, "hidepid=ptraceable") < 0)
+		return sbx_fail(err, SBX_UNSUPPORTED,
+				"mount /proc: %s; an ordinary user cannot while part of the host's "
+				"is covered, as in "
+				"a container: leave it unmasked, or run as root",
+				strerror(errno));
+	*sysctl_fd = open(ROOT "/proc/sys", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	for (size_t i = 0; i < SBX_COUNT(masked); i++)
+		if (mount(ROOT "/dev/null", masked[i], NULL, MS_BIND, NULL) < 0 && errno != ENOENT)
+			return sbx_fail_errno(err, "mask %s", masked[i]);
+	return bind_sealed(ROOT "/proc/sys", ROOT "/proc/sys", SEALED, err);
+}
+
+static int make_usr(struct sbx_error *err)
+{
+	const char *const ours[] = { sbx_paths.etc, sbx_paths.state, sbx_paths.run, sbx_paths.log };
+	char path[PATH_MAX + sizeof(ROOT)] = ROOT;
+
+	if (bind_sealed("/usr", ROOT "/usr", SEALED | MOUNT_ATTR_NODEV, err) < 0)
+		return -1;
+	/* Under /usr/local, sbx's own folders would be in sight. */
+	for (size_t i = 0; i < SBX_COUNT(ours); i++)
+		if (ours[i] && realpath(ours[i], path + strlen(ROOT)) &&
+		    sbx_after(path, ROOT "/usr/") &&
+		    mount("tmpfs", path, "tmpfs", SAFE | MS_RDONLY, "mode=0") < 0 &&
+		    errno != ENOENT)
+			return sbx_fail_errno(err, "hide %s", ours[i]);
+	return 0;
+}
+
+int rootfs_enter(const struct sandbox *sandbox, int *sysctl_fd, struct sbx_error *err)
+{
+	if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
+		return sbx_fail_errno(err, "make the mounts private");
+	/* What we make is the computer's root's, and the overlay acts as it. */
+	setfsgid(sandbox->ids.first);
+	setfsuid(sandbox->ids.first);
+	if (make_overlay(sandbox, err) < 0 || make_usr(err) < 0 || make_dev(sandbox, err) < 0 ||
+	    make_proc(sysctl_fd, err) < 0)
+		return -1;
+	if (chdir(ROOT) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
+	    umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)
+		return sbx_fail_errno(err, "enter the root");
+	return 0;
+}

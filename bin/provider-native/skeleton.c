@@ -1,0 +1,78 @@
+/* The folders and small files that are a computer's own. Nothing in them comes from the host. */
+#include <limits.h>
+
+#include "native.h"
+
+/* A folder has a mode, a link a target, and a file its content. */
+static const struct {
+	const char *path;
+	mode_t mode;
+	const char *target, *content;
+} entries[] = {
+	{ "dev", 0755 },
+	{ "etc", 0755 },
+	{ "home", 0755 },
+	{ "opt", 0755 },
+	{ "proc", 0555 },
+	{ "root", 0700 },
+	{ "run", 0755 },
+	{ "sys", 0555 },
+	{ "tmp", 01777 },
+	{ "usr", 0755 },
+	{ "var", 0755 },
+	{ "var/tmp", 01777 },
+	{ "workspace", 0755 },
+	{ "var/run", .target = "../run" },
+	{ "etc/mtab", .target = "../proc/self/mounts" },
+	{ "etc/os-release", .target = "../usr/lib/os-release" },
+	{ "etc/passwd", .content = "root:x:0:0:root:/root:/bin/sh\n"
+				   "nobody:x:65534:65534:nobody:/nonexistent:/bin/false\n" },
+	{ "etc/group", .content = "root:x:0:\nnogroup:x:65534:\n" },
+	{ "etc/nsswitch.conf", .content = "passwd: files\ngroup: files\nhosts: files dns\n" },
+	/* tar gives a repository its old owner, which git would not trust. */
+	{ "etc/gitconfig", .content = "[safe]\n\tdirectory = *\n" },
+};
+
+/* They lead into /usr as the host's do, where the host has them. */
+static const char *const usr_links[] = { "/bin", "/sbin", "/lib", "/lib64" };
+
+static int make_entry(size_t i)
+{
+	if (entries[i].mode)
+		return mkdir(entries[i].path, entries[i].mode);
+	if (entries[i].target)
+		return symlink(entries[i].target, entries[i].path);
+	return sbx_file_write(AT_FDCWD, entries[i].path, O_CREAT, entries[i].content);
+}
+
+static int make_usr_link(const char *path, struct sbx_error *err)
+{
+	char target[PATH_MAX] = "";
+
+	if (readlink(path, target, sizeof(target) - 1) >= 0)
+		return symlink(target, path + 1) < 0 ? sbx_fail_errno(err, "make %s", path) : 0;
+	if (errno == ENOENT)
+		return 0;
+	return sbx_fail(err, SBX_UNSUPPORTED,
+			"the host image needs a merged /usr, and %s is no link into it", path);
+}
+
+int skeleton_make(const char *id, struct sbx_error *err)
+{
+	SBX_FREE char *hosts = sbx_format("127.0.0.1 localhost %.8s\n::1 localhost\n", id);
+	SBX_FREE char *hostname = sbx_format("%.8s\n", id);
+
+	for (size_t i = 0; i < SBX_COUNT(entries); i++) {
+		umask(entries[i].mode ? 0 : 022);
+		if (make_entry(i) < 0)
+			return sbx_fail_errno(err, "make /%s", entries[i].path);
+	}
+	umask(022);
+	for (size_t i = 0; i < SBX_COUNT(usr_links); i++)
+		if (make_usr_link(usr_links[i], err) < 0)
+			return -1;
+	if (sbx_file_write(AT_FDCWD, "etc/hosts", O_CREAT, hosts) < 0 ||
+	    sbx_file_write(AT_FDCWD, "etc/hostname", O_CREAT, hostname) < 0)
+		return sbx_fail_errno(err, "name the computer");
+	return 0;
+}

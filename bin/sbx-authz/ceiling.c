@@ -1,0 +1,103 @@
+/* A token's ceiling: what it may ask, what it may make, and what it may pass on. It only narrows.
+ */
+#include <ctype.h>
+
+#include "authz.h"
+#include "lib/id.h"
+
+unsigned ceiling_rights(jv caller)
+{
+	jv ceiling = sbx_json_get(caller, "ceiling"), named = sbx_json_get(ceiling, "capabilities");
+
+	if (!jv_is_valid(ceiling))
+		return SBX_CAP_ALL | SBX_CAP_CREATE | SBX_CAP_MANAGE |
+		       (sbx_json_flag(caller, "operator") ? SBX_CAP_OPERATOR : 0);
+	return (jv_is_valid(named) ? sbx_capabilities_parse(named) & SBX_CAP_ALL : SBX_CAP_ALL) |
+	       (sbx_json_flag(ceiling, "create") ? SBX_CAP_CREATE : 0) |
+	       (sbx_json_flag(ceiling, "manage") ? SBX_CAP_MANAGE : 0);
+}
+
+static int check_among(jv ceiling, const char *list, const char *asked, struct sbx_error *err)
+{
+	jv allowed = sbx_json_get(ceiling, list);
+
+	SBX_JSON_EACH(item, allowed)
+		if (strcasecmp(sbx_json_as_text(item.value) ?: "", asked) == 0 &&
+		    (sbx_uuid_valid(asked) || sbx_equal(sbx_json_as_text(item.value), asked)))
+			return 0;
+	if (!jv_is_valid(allowed))
+		return 0;
+	return sbx_fail(err, SBX_PERMISSION_DENIED, "%s is not among this token's %s", asked, list);
+}
+
+static int check_lists(jv caller, jv args, struct sbx_error *err)
+{
+	static const char *const lists[] = { "computers", "templates" };
+	const char *task = sbx_json_text(sbx_json_get(caller, "ceiling"), "taskId");
+
+	for (size_t i = 0; i < SBX_COUNT(lists); i++)
+		SBX_JSON_EACH(item, sbx_json_get(args, lists[i]))
+			if (check_among(sbx_json_get(caller, "ceiling"), lists[i],
+					sbx_json_as_text(item.value), err) < 0)
+				return -1;
+	if (task && !sbx_equal(sbx_json_text(args, "taskId") ?: task, task))
+		return sbx_fail(err, SBX_PERMISSION_DENIED, "this token is for the task %s alone",
+				task);
+	return 0;
+}
+
+int ceiling_check(const struct sbx_action *action, jv caller, jv args, struct sbx_error *err)
+{
+	jv ceiling = sbx_json_get(caller, "ceiling");
+	unsigned asked = sbx_capabilities_parse(sbx_json_get(args, "capabilities")) |
+			 (sbx_json_flag(args, "create") ? SBX_CAP_CREATE : 0);
+
+	if (!jv_is_valid(ceiling) || !sbx_equal(action->action, "create"))
+		return 0;
+	if (sbx_capabilities_check(asked, ceiling_rights(caller), "this token", err) < 0)
+		return -1;
+	for (size_t i = 0; i < SBX_COUNT(sbx_limit_names); i++) {
+		double most = sbx_json_as_number(sbx_json_get(ceiling, sbx_limit_names[i]), 0x1p60);
+
+		if (sbx_json_as_number(sbx_json_get(args, sbx_limit_names[i]), 0) > most)
+			return sbx_fail(err, SBX_PERMISSION_DENIED,
+					"this token allows %s of at most %.15g", sbx_limit_names[i],
+					most);
+	}
+	if (sbx_equal(action->tool, "token"))
+		return check_lists(caller, args, err);
+	return check_among(ceiling, "templates", sbx_json_text(args, "template") ?: "default", err);
+}
+
+static jv in_lower_case(jv ids)
+{
+	jv lowered = jv_array();
+
+	SBX_JSON_EACH(item, ids) {
+		SBX_FREE char *id = sbx_strdup(sbx_json_as_text(item.value));
+
+		for (char *c = id; *c; c++)
+			*c = (char)tolower((unsigned char)*c);
+		sbx_json_append(&lowered, jv_string(id));
+	}
+	return lowered;
+}
+
+jv ceiling_derive(jv caller, jv args)
+{
+	jv ceiling = jv_object();
+	bool create = sbx_json_has(args, "create")
+			      ? sbx_json_flag(args, "create")
+			      : !sbx_json_has(args, "computers") &&
+					ceiling_rights(caller) & SBX_CAP_CREATE;
+
+	sbx_json_merge(&ceiling, sbx_json_get(caller, "ceiling"));
+	sbx_json_merge(&ceiling, args);
+	sbx_json_set(&ceiling, "account", jv_invalid());
+	sbx_json_set(&ceiling, "ttlMs", jv_invalid());
+	sbx_json_set(&ceiling, "create", jv_bool(create));
+	sbx_json_set(&ceiling, "manage", jv_bool(sbx_json_flag(args, "manage")));
+	if (sbx_json_has(args, "computers"))
+		sbx_json_set(&ceiling, "computers", in_lower_case(sbx_json_get(args, "computers")));
+	return ceiling;
+}

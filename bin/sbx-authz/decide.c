@@ -1,0 +1,74 @@
+/* The decision on one call: whose computer it is, what the caller may ask, and the policy. */
+#include "authz.h"
+#include "lib/id.h"
+
+static int check_owner(const struct sbx_action *action, jv caller, jv computer,
+		       struct sbx_error *err)
+{
+	const char *id = sbx_json_text(computer, "computerId") ?: "";
+	/* The operator may see and remove any computer. To use one, it mints that account's token.
+	 */
+	bool oversees = action->service && sbx_json_flag(caller, "operator");
+
+	if (!sbx_equal(id, SBX_LOCAL) && !oversees &&
+	    !sbx_equal(sbx_json_text(computer, "owner"), sbx_json_text(caller, "account")))
+		return sbx_fail(err, SBX_NOT_OWNER, "computer %s belongs to another account", id);
+	if (!sbx_caller_reaches(caller, computer))
+		return sbx_fail(err, SBX_NOT_OWNER, "this token was not given computer %s", id);
+	return 0;
+}
+
+static int check_account(jv caller, jv args, struct sbx_error *err)
+{
+	const char *account = sbx_json_text(args, "account");
+
+	if (account && !sbx_json_flag(caller, "operator") &&
+	    !sbx_equal(account, sbx_json_text(caller, "account")))
+		return sbx_fail(err, SBX_NOT_OWNER, "only the operator acts for another account");
+	return 0;
+}
+
+static int check_capabilities(const struct sbx_action *action, jv caller, jv computer,
+			      struct sbx_error *err)
+{
+	unsigned rights = ceiling_rights(caller);
+	unsigned offered = sbx_capabilities_parse(sbx_json_get(computer, "capabilities"));
+
+	if (action->service)
+		return sbx_capabilities_check(
+			action->needs, rights & ~SBX_CAP_ALL,
+			sbx_json_has(caller, "ceiling") ? "this token" : "this account", err);
+	return sbx_capabilities_check(action->needs, offered & rights,
+				      action->needs & ~offered ? "this computer" : "this token",
+				      err);
+}
+
+static int check_policy(const struct sbx_action *action, jv call, jv caller, jv computer,
+			struct sbx_error *err)
+{
+	bool operator= sbx_json_flag(caller, "operator");
+
+	if ((action->rescue && operator) || !policy_present())
+		return 0;
+
+	SBX_JSON input =
+		SBX_OBJECT({ "account", sbx_json_copy(caller, "account") },
+			   { "taskId", sbx_json_copy(caller, "taskId") },
+			   { "tokenId", sbx_json_copy(caller, "tokenId") },
+			   { "operator", jv_bool(operator) }, { "computer", jv_copy(computer) });
+
+	sbx_json_merge(&input, call);
+	return policy_judge(input, err);
+}
+
+int decide(const struct sbx_action *action, jv call, jv caller, jv computer, struct sbx_error *err)
+{
+	jv args = sbx_json_get(call, "args");
+
+	if ((jv_is_valid(computer) && check_owner(action, caller, computer, err) < 0) ||
+	    check_account(caller, args, err) < 0 ||
+	    check_capabilities(action, caller, computer, err) < 0 ||
+	    ceiling_check(action, caller, args, err) < 0)
+		return -1;
+	return check_policy(action, call, caller, computer, err);
+}

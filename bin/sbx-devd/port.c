@@ -1,0 +1,116 @@
+/* port.connect: a byte stream to a server on this computer's loopback, and to nowhere else. */
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+#include "devd.h"
+#include "lib/file.h"
+#include "lib/stream.h"
+
+#define CONNECT_MS SBX_SECONDS(5)
+
+struct attempt {
+	struct sbx_request *request;
+	struct sbx_watch watch;
+	struct sbx_timer timer;
+	int port;
+	bool tried_ipv6;
+};
+
+static void attempt_free(struct attempt *attempt)
+{
+	sbx_watch_close(&attempt->watch);
+	sbx_timer_stop(&attempt->timer);
+	free(attempt);
+}
+
+static void give_up(struct attempt *attempt, int cause)
+{
+	struct sbx_error err;
+
+	errno = cause;
+	sbx_error_set_errno(&err, "port %d inside the computer", attempt->port);
+	sbx_refuse(attempt->request, &err);
+	attempt_free(attempt);
+}
+
+static void carry(struct sbx_request *request, int fd)
+{
+	jv reply = sbx_reply_ok(SBX_OBJECT({ "connected", jv_true() }));
+	struct sbx_stream *stream;
+
+	if (!sbx_json_flag(request->call, "stream")) {
+		close(fd);
+		sbx_answer(request, reply);
+		return;
+	}
+	setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
+	stream = sbx_stream_new(sbx_answer_stream(request, reply), SBX_ANSWERING, NULL, NULL);
+	sbx_stream_socket(stream, fd, SBX_STDOUT, SBX_STDIN);
+	sbx_stream_end_when_idle(stream);
+}
+
+static void try_address(struct attempt *attempt, const void *address, socklen_t size);
+
+/* Servers that bind "localhost" may have taken only ::1. */
+static void on_failure(struct attempt *attempt, int cause)
+{
+	struct sockaddr_in6 address = { AF_INET6, htons(attempt->port),
+					.sin6_addr = in6addr_loopback };
+
+	if (attempt->tried_ipv6 || cause != ECONNREFUSED) {
+		give_up(attempt, attempt->tried_ipv6 ? ECONNREFUSED : cause);
+		return;
+	}
+	attempt->tried_ipv6 = true;
+	sbx_watch_close(&attempt->watch);
+	try_address(attempt, &address, sizeof(address));
+}
+
+static void on_settled(void *data, int events)
+{
+	struct attempt *attempt = data;
+	int cause = 0;
+
+	(void)events;
+	getsockopt(attempt->watch.fd, SOL_SOCKET, SO_ERROR, &cause, &(socklen_t){ sizeof(cause) });
+	if (cause) {
+		on_failure(attempt, cause);
+	} else if (!attempt->request->session) {
+		give_up(attempt, ECONNABORTED);
+	} else {
+		carry(attempt->request, sbx_watch_release(&attempt->watch));
+		attempt_free(attempt);
+	}
+}
+
+static void try_address(struct attempt *attempt, const void *address, socklen_t size)
+{
+	SBX_FD int fd = socket(((const struct sockaddr *)address)->sa_family,
+			       SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+	if (fd < 0 ||
+	    (connect(fd, (const struct sockaddr *)address, size) < 0 && errno != EINPROGRESS)) {
+		on_failure(attempt, errno);
+		return;
+	}
+	sbx_watch_open(&attempt->watch, sbx_fd_take(&fd), on_settled, attempt);
+	sbx_watch_set(&attempt->watch, SBX_WRITABLE);
+}
+
+static void on_timeout(void *data)
+{
+	give_up(data, ETIMEDOUT);
+}
+
+int port_connect(struct sbx_request *request, struct sbx_error *err)
+{
+	struct attempt *attempt = SBX_NEW(struct attempt);
+	int port = (int)sbx_json_integer(request->args, "port", 0);
+	struct sockaddr_in address = { AF_INET, htons(port), { htonl(INADDR_LOOPBACK) } };
+
+	(void)err;
+	*attempt = (struct attempt){ .request = request, .port = port };
+	sbx_timer_start(&attempt->timer, CONNECT_MS, on_timeout, attempt);
+	try_address(attempt, &address, sizeof(address));
+	return 0;
+}

@@ -1,0 +1,114 @@
+/* What the parts of sbx-route share. */
+#pragma once
+
+#include "lib/id.h"
+#include "lib/rpc.h"
+#include "lib/service/service.h"
+
+/* watch.c: tokens that die while their calls run. */
+
+struct token_watch {
+	struct sbx_timer timer;
+	struct inquiry *inquiry;
+	jv credentials;
+	void (*lapsed)(void *data, const struct sbx_error *err);
+	void *data;
+};
+
+/* Does nothing for a caller without a token. Borrows the credentials until it is stopped. */
+void token_watch_start(struct token_watch *watch, jv credentials,
+		       void (*lapsed)(void *data, const struct sbx_error *err), void *data);
+void token_watch_stop(struct token_watch *watch);
+
+/* client.c: a connection to the service. */
+
+struct client {
+	struct sbx_session *session;
+	/* Who is calling, as sbx-authz wants it: peer, token, taskId. */
+	jv credentials;
+	bool greeted, allow_local;
+	LIST_HEAD(, link) links;
+	/* Calls that the client runs on its own machine, until it says how they went. */
+	LIST_HEAD(, call) local_calls;
+	int local_count;
+	struct token_watch watch;
+	/* Set once its token has died. */
+	struct sbx_error lapse;
+};
+
+extern const struct sbx_server client_server;
+
+/* Changes and returns the number of connections that a unix user has open. */
+int client_count(jv credentials, int change);
+/* From now on, if its token dies, its running calls are ended. */
+void client_watch(struct client *client);
+
+/* call.c: one call on its way. */
+
+struct call {
+	LIST_ENTRY(call) link;
+	/* Until it is answered. */
+	struct sbx_request *request;
+	/* Absent or NULL as far as the call could not be understood. */
+	const struct sbx_action *action;
+	jv json, computer, caller;
+	/* The first of the refusals that apply, or SBX_OK. */
+	struct sbx_error refusal;
+	/* Once it has been sent. */
+	struct link *via;
+	char id[SBX_UUID_SIZE];
+	int64_t started_ms;
+};
+
+void call_begin(struct sbx_request *request, const struct sbx_error *malformed);
+/* Records how it went, and frees it. An absent reply is an unknown outcome. */
+void call_end(struct call *call, jv reply);
+
+/* target.c: the computer that a call names. */
+
+/* Sets *computer if there is one, even where its state refuses the call. */
+int target_find(const struct sbx_action *action, const char *id, bool allow_local, jv *computer,
+		struct sbx_error *err);
+
+int target_offline(const char *id, const char *state, struct sbx_error *err);
+
+/* helpers.c: the router's own connections to sbx-authz and sbx-audit. */
+
+void helpers_start(void);
+/* Consumes the question. `done` may run before this returns. */
+void authz_ask(jv question, sbx_rpc_done *done, void *data);
+/* Commits a call's record, after any outcomes that are waiting. */
+void audit_commit(jv record, bool metered, sbx_rpc_done *done, void *data);
+/* An outcome goes with the next call's record, or within moments. */
+void audit_add(jv record);
+void audit_flush(void);
+
+/* record.c: what the audit is told. */
+
+/* Refuses a call that is too large to keep, and drops its arguments. */
+int record_check(struct call *call, struct sbx_error *err);
+jv record_of_call(const struct call *call);
+jv record_of_outcome(const struct call *call, jv reply);
+
+/* link.c: a client's own connection to one computer or service. */
+
+struct link {
+	LIST_ENTRY(link) link;
+	struct sbx_rpc rpc;
+	char peer[SBX_UUID_SIZE];
+};
+
+struct link *link_get(struct client *client, const struct call *call, struct sbx_error *err);
+/* Stops reading computers and services while the client is not reading us. */
+void links_throttle(struct client *client, bool held);
+/* Hanging up cancels the calls that are running. */
+void links_close(struct client *client);
+
+/* relay.c: a stream between a client and the other end. */
+
+/* Owns all of them. */
+void relay_start(struct call *call, jv credentials, struct sbx_conn *near, struct sbx_conn *far);
+
+/* The commands. */
+
+int filter_run(const struct sbx_invocation *invocation, struct sbx_error *err);

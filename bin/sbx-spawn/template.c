@@ -1,0 +1,102 @@
+/* Templates: the operator's files in etc/templates, and the default one that is built in. */
+#include <dirent.h>
+#include <fnmatch.h>
+
+#include "lib/paths.h"
+#include "lib/service/config.h"
+#include "spawn.h"
+
+/* clang-format off */
+static const char built_in_text[] =
+#include "default-template.h"
+	;
+
+static const struct sbx_param schema[] = {
+	{ "description", SBX_STRING },
+	{ "provider", SBX_CHOICE, .choices = SBX_CHOICES("native") },
+	{ "image", SBX_CHOICE, .choices = SBX_CHOICES("host") },
+	SBX_PARAM_CAPABILITIES(NULL),
+	{ "env", SBX_ENV, .shape = SBX_MAP },
+	{ "limits", SBX_RECORD, .members = SBX_PARAMS(SBX_PARAM_LIMITS) },
+	{ "limitsWherePossible", SBX_BOOL },
+	{ 0 },
+};
+/* clang-format on */
+
+struct known {
+	SLIST_ENTRY(known) link;
+	struct sbx_config config;
+};
+
+static SLIST_HEAD(, known) templates;
+
+/* Only a file that exists is remembered, so that callers cannot fill our memory with names. */
+static struct sbx_config *config_at(const char *path)
+{
+	struct known *template;
+
+	SLIST_FOREACH(template, &templates, link)
+		if (sbx_equal(template->config.path, path))
+			return &template->config;
+	if (access(path, F_OK) < 0 && errno == ENOENT)
+		return NULL;
+	template = SBX_NEW(struct known);
+	template->config = (struct sbx_config){ .path = sbx_strdup(path), .schema = schema };
+	SLIST_INSERT_HEAD(&templates, template, link);
+	return &template->config;
+}
+
+/* A template that leaves out its capabilities or its limits has the built-in one's. */
+static int complete(jv own, jv *template, struct sbx_error *err)
+{
+	static jv built_in, completed;
+
+	if (!jv_is_valid(built_in) &&
+	    sbx_config_parse("the built-in template", built_in_text, schema, &built_in, err) < 0)
+		return -1;
+	sbx_json_replace(&completed, jv_copy(built_in));
+	if (sbx_json_has(own, "limits"))
+		sbx_json_set(&completed, "limitsWherePossible", jv_invalid());
+	sbx_json_merge(&completed, own);
+	*template = completed;
+	return 0;
+}
+
+int template_find(const char *name, jv *template, jv *warning, struct sbx_error *err)
+{
+	SBX_FREE char *path = sbx_format("%s/templates/%s.json", sbx_paths.etc, name);
+	struct sbx_config *config = config_at(path);
+
+	if (config && sbx_config_refresh(config, err) < 0) {
+		if (!jv_is_valid(config->value))
+			return -1;
+		*warning = jv_string_fmt("%s; the last good template stays in force", err->message);
+	}
+	if (config && jv_is_valid(config->value))
+		return complete(config->value, template, err);
+	if (sbx_equal(name, "default"))
+		return complete(jv_invalid(), template, err);
+	if (sbx_equal(name, "browser") || sbx_equal(name, "desktop"))
+		return sbx_fail(err, SBX_UNSUPPORTED, "this release has no %s", name);
+	return sbx_fail(err, SBX_NOT_FOUND, "there is no template %s: no file %s", name, path);
+}
+
+int templates_check(struct sbx_error *err)
+{
+	SBX_FREE char *folder = sbx_format("%s/templates", sbx_paths.etc);
+	struct dirent **entries;
+	int count = scandir(folder, &entries, NULL, alphasort), status = 0;
+
+	for (int i = 0; i < count; i++) {
+		SBX_FREE char *path = sbx_format("%s/%s", folder, entries[i]->d_name);
+		struct sbx_config *config =
+			fnmatch("*.json", entries[i]->d_name, FNM_PERIOD) ? NULL : config_at(path);
+
+		if (config && status == 0)
+			status = sbx_config_refresh(config, err);
+		free(entries[i]);
+	}
+	if (count >= 0)
+		free(entries);
+	return status;
+}

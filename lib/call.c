@@ -1,0 +1,238 @@
+/* Checks calls, and carries errors in replies. Trusts neither calls nor replies. */
+#include "lib/call.h"
+
+#include <ctype.h>
+
+#include "lib/id.h"
+#include "lib/text.h"
+
+/* clang-format off */
+static const struct sbx_param envelope[] = {
+	{ "tool", SBX_STRING, .required = true },
+	{ "action", SBX_STRING, .required = true },
+	{ "computerId", SBX_STRING, .max = 256 },
+	{ "sessionId", SBX_STRING, .max = 256 },
+	{ "tabId", SBX_STRING, .max = 256 },
+	{ "processId", SBX_STRING, .max = 256 },
+	{ "terminalId", SBX_STRING, .max = 256 },
+	{ "key", SBX_STRING, .max = 256 },
+	{ "stream", SBX_BOOL },
+	/* These never reach the check. They are here to be offered as the nearest valid key. */
+	{ "id", SBX_STRING },
+	{ "args", SBX_RECORD },
+	{ 0 },
+};
+/* clang-format on */
+
+static int refuse_action(const char *tool, const char *action, struct sbx_error *err)
+{
+	struct sbx_nearest tools = { .wrong = tool }, actions = { .wrong = action };
+
+	SBX_EACH_ACTION(each) {
+		sbx_nearest_offer(&tools, each->tool);
+		if (sbx_equal(each->tool, tool))
+			sbx_nearest_offer(&actions, each->action);
+	}
+	if (!actions.best)
+		return sbx_nearest_fail(&tools, "tool", err);
+	sbx_nearest_explain(&actions, "action", err);
+	return sbx_wrap(err, "%s", tool);
+}
+
+static void spell_target(jv *call)
+{
+	const char *given = sbx_json_text(*call, "computerId");
+
+	if (!given)
+		return;
+
+	SBX_FREE char *id = sbx_text_trimmed(given);
+
+	if (sbx_uuid_valid(id))
+		for (char *c = id; *c; c++)
+			*c = (char)tolower((unsigned char)*c);
+	if (!*id || !sbx_equal(id, given))
+		sbx_json_set(call, "computerId", sbx_json_of_text(*id ? id : NULL));
+}
+
+/* What a table of single parameters cannot say. */
+static int check_together(const struct sbx_action *action, jv call, struct sbx_error *err)
+{
+	jv args = sbx_json_get(call, "args"), argv = sbx_json_get(args, "argv");
+	bool runs = sbx_equal(action->tool, "shell") && !action->handles && action->params;
+
+	if (!sbx_action_targeted(action) && sbx_json_has(call, "computerId"))
+		return sbx_fail(err, SBX_INVALID_REQUEST, "it takes no computerId");
+	if (!action->streams && sbx_json_flag(call, "stream"))
+		return sbx_fail(err, SBX_INVALID_REQUEST, "it cannot be a stream");
+	if (jv_is_valid(argv) && !sbx_json_size(argv))
+		return sbx_fail(err, SBX_INVALID_REQUEST, "argv must not be empty");
+	if (jv_is_valid(argv) ? sbx_json_has(args, "command")
+			      : runs && !sbx_json_has(args, "command"))
+		return sbx_fail(err, SBX_INVALID_REQUEST, "give either command or argv");
+	return 0;
+}
+
+int sbx_call_check(jv raw, bool forwarded, const struct sbx_action **action, jv *call,
+		   struct sbx_error *err)
+{
+	const char *tool = sbx_json_text(raw, "tool"), *name = sbx_json_text(raw, "action");
+	SBX_JSON outer = jv_copy(raw);
+	SBX_JSON checked = jv_invalid();
+	SBX_JSON args = sbx_json_has(raw, "args") ? sbx_json_copy(raw, "args") : jv_object();
+	jv clean_args;
+
+	*action = sbx_action_find(tool, name);
+	if (!sbx_json_is(raw, JV_KIND_OBJECT))
+		return sbx_fail(err, SBX_INVALID_REQUEST, "a call must be a JSON object");
+	sbx_json_set(&outer, "id", jv_invalid());
+	sbx_json_set(&outer, "args", jv_invalid());
+	if (forwarded)
+		sbx_json_set(&outer, "caller", jv_invalid());
+	if (sbx_schema_check(envelope, outer, &checked, err) < 0)
+		return -1;
+	if (!*action)
+		return refuse_action(tool, name, err);
+	if (sbx_schema_check((*action)->params, args, &clean_args, err) < 0)
+		return sbx_wrap(err, "args");
+	sbx_json_set(&checked, "args", clean_args);
+	if (forwarded)
+		sbx_json_set(&checked, "caller", sbx_json_copy(raw, "caller"));
+	spell_target(&checked);
+	if (check_together(*action, checked, err) < 0)
+		return -1;
+	*call = sbx_json_take(&checked);
+	return 0;
+}
+
+jv sbx_call_make(const char *tool, const char *action, const char *computer_id, jv args)
+{
+	return SBX_OBJECT({ "tool", jv_string(tool) }, { "action", jv_string(action) },
+			  { "computerId", sbx_json_of_text(computer_id) }, { "args", args });
+}
+
+int sbx_call_check_handles(const struct sbx_action *action, jv call, struct sbx_error *err)
+{
+	for (size_t i = 0; i < SBX_COUNT(sbx_handle_names); i++) {
+		const char *kind = sbx_handle_names[i];
+		bool given = sbx_json_has(call, kind);
+
+		if (!given && action->handles & 1U << i)
+			return sbx_fail(err, SBX_HANDLE_INVALID,
+					"it needs a %s, beside computerId at the top level", kind);
+		if (given && !sbx_handle_fits(kind, call))
+			return sbx_fail(
+				err, SBX_HANDLE_INVALID,
+				"that %s was not made on this computer by this account and task",
+				kind);
+	}
+	return 0;
+}
+
+int sbx_capabilities_check(unsigned required, unsigned available, const char *holder,
+			   struct sbx_error *err)
+{
+	if (!(required & ~available))
+		return 0;
+
+	SBX_JSON missing = sbx_capabilities_list(required & ~available);
+
+	sbx_error_set(err, SBX_CAPABILITY_MISSING, "%s lacks the capability \"%s\"", holder,
+		      sbx_json_as_text(sbx_json_at(missing, 0)));
+	err->required = required;
+	err->available = available;
+	return -1;
+}
+
+bool sbx_caller_reaches(jv caller, jv computer)
+{
+	jv named = sbx_json_get(sbx_json_get(caller, "ceiling"), "computers");
+
+	return !jv_is_valid(named) ||
+	       sbx_json_contains(named, sbx_json_text(computer, "computerId")) ||
+	       sbx_json_contains(sbx_json_get(computer, "madeBy"),
+				 sbx_json_text(caller, "tokenId"));
+}
+
+jv sbx_error_to_json(const struct sbx_error *err)
+{
+	jv json = SBX_OBJECT({ "code", jv_string(sbx_code_name(err->code)) },
+			     { "message", jv_string(err->message) },
+			     { "state", sbx_json_of_text(err->state[0] ? err->state : NULL) });
+
+	if (err->code == SBX_CAPABILITY_MISSING) {
+		sbx_json_set(&json, "required", sbx_capabilities_list(err->required));
+		sbx_json_set(&json, "available", sbx_capabilities_list(err->available));
+		sbx_json_set(&json, "layer", jv_string(err->at_device ? "device" : "router"));
+	}
+	return json;
+}
+
+void sbx_error_from_json(struct sbx_error *err, jv json)
+{
+	sbx_error_set(err, sbx_code_parse(sbx_json_text(json, "code")), "%s",
+		      sbx_json_text(json, "message") ?: "a malformed reply");
+	err->required = sbx_capabilities_parse(sbx_json_get(json, "required"));
+	err->available = sbx_capabilities_parse(sbx_json_get(json, "available"));
+	err->at_device = sbx_equal(sbx_json_text(json, "layer"), "device");
+	snprintf(err->state, sizeof(err->state), "%s", sbx_json_text(json, "state") ?: "");
+}
+
+jv sbx_reply_ok(jv result)
+{
+	return SBX_OBJECT({ "ok", jv_true() }, { "result", result });
+}
+
+jv sbx_reply_error(const struct sbx_error *err)
+{
+	return SBX_OBJECT({ "ok", jv_false() }, { "error", sbx_error_to_json(err) });
+}
+
+int sbx_reply_open(jv reply, jv *result, struct sbx_error *err)
+{
+	*result = sbx_json_get(reply, "result");
+	if (!jv_is_valid(reply))
+		return sbx_fail(err, SBX_OUTCOME_UNKNOWN,
+				"the connection broke after the call was sent; it may have run");
+	if (sbx_json_flag(reply, "ok") && sbx_json_is(*result, JV_KIND_OBJECT))
+		return 0;
+	sbx_error_from_json(err, sbx_json_get(reply, "error"));
+	return -1;
+}
+
+jv sbx_reply_summary(jv reply)
+{
+	static const char *const flags[] = { "timedOut", "oomKilled", "pidsExhausted", "diskFull" };
+	jv result, summary = jv_object();
+	struct sbx_error err;
+
+	if (sbx_reply_open(reply, &result, &err) < 0)
+		return SBX_OBJECT(
+			{ "ok", jv_false() },
+			{ "error", SBX_OBJECT({ "code", jv_string(sbx_code_name(err.code)) }) });
+	if (sbx_json_has(result, "exitCode"))
+		sbx_json_set(&summary, "exitCode",
+			     sbx_json_of_integer(sbx_json_integer(result, "exitCode", -1)));
+	for (size_t i = 0; sbx_json_size(summary) && i < SBX_COUNT(flags); i++)
+		sbx_json_set(&summary, flags[i], sbx_json_of_flag(sbx_json_flag(result, flags[i])));
+	return sbx_reply_ok(summary);
+}
+
+char *sbx_call_key(jv call)
+{
+	jv caller = sbx_json_get(call, "caller");
+
+	if (!sbx_json_text(call, "key"))
+		return NULL;
+	return sbx_format("%s/%s/%s", sbx_json_text(caller, "account") ?: "",
+			  sbx_json_text(caller, "taskId") ?: "", sbx_json_text(call, "key"));
+}
+
+uint64_t sbx_call_fingerprint(jv call)
+{
+	SBX_JSON bare = jv_copy(call);
+
+	sbx_json_set(&bare, "caller", jv_invalid());
+	/* It stays exact as a JSON number. */
+	return sbx_json_fingerprint(bare) >> 11;
+}

@@ -1,0 +1,132 @@
+/* Reads configuration. Trusts the operator's intent, not the operator's typing or editor. */
+#include "lib/service/config.h"
+
+#include "lib/file.h"
+#include "lib/limits.h"
+#include "lib/paths.h"
+#include "lib/text.h"
+
+/* clang-format off */
+static const struct sbx_param quotas[] = {
+	{ "computers", SBX_INTEGER },
+	{ "disk", SBX_BYTES },
+	{ "auditPerDay", SBX_BYTES },
+	{ 0 },
+};
+
+static const struct sbx_param audit[] = {
+	{ "sync", SBX_CHOICE, .choices = SBX_CHOICES("second", "each") },
+	{ "retention", SBX_DURATION, .min = 1000 },
+	{ "stderr", SBX_BOOL },
+	{ "sinks", SBX_STRING, .shape = SBX_MAP },
+	{ 0 },
+};
+
+static const struct sbx_param sections[] = {
+	{ "quotas", SBX_RECORD, .members = quotas },
+	{ "accounts", SBX_RECORD, .shape = SBX_MAP, .members = quotas },
+	{ "audit", SBX_RECORD, .members = audit },
+	{ "policy", SBX_RECORD,
+	  .members = SBX_PARAMS({ "deadline", SBX_DURATION, .min = 10, .max = 2000 }) },
+	{ 0 },
+};
+/* clang-format on */
+
+static struct sbx_config settings = { .schema = sections };
+
+int sbx_config_read(const char *path, struct sbx_buf *text, struct sbx_error *err)
+{
+	if (sbx_file_read(AT_FDCWD, path, text, SBX_CONFIG_MAX) < 0)
+		return sbx_fail_errno(err, "%s", path);
+	sbx_buf_drop(text, sbx_utf8_mark(text->data, text->size));
+	if (sbx_utf8_span(text->data, text->size) < text->size ||
+	    strlen(sbx_buf_text(text)) < text->size)
+		return sbx_fail(err, SBX_INVALID_REQUEST, "%s: not UTF-8 text; save it as UTF-8",
+				path);
+	return 0;
+}
+
+/* The line on which a key first stands, or else the first. */
+static int line_of(const char *text, const char *key)
+{
+	SBX_FREE char *quoted = sbx_format("\"%s\"", key);
+	const char *found = text;
+	int line = 1;
+
+	while ((found = strstr(found, quoted))) {
+		found += strlen(quoted);
+		if (found[strspn(found, " \t\r\n")] == ':')
+			break;
+	}
+	for (; found && text < found; text++)
+		line += *text == '\n';
+	return line;
+}
+
+int sbx_config_parse(const char *origin, const char *text, const struct sbx_param *schema,
+		     jv *value, struct sbx_error *err)
+{
+	SBX_JSON raw = jv_invalid();
+
+	if (sbx_json_parse(text, strlen(text), &raw, err) < 0)
+		return sbx_wrap(err, "%s", origin);
+	if (sbx_schema_check(schema, raw, value, err) < 0)
+		return sbx_wrap(err, "%s:%d", origin, line_of(text, err->key));
+	return 0;
+}
+
+static void reload(struct sbx_config *config)
+{
+	SBX_BUF text = { 0 };
+	jv value = jv_invalid();
+	struct sbx_error err;
+
+	config->fault.code = SBX_OK;
+	if (sbx_config_read(config->path, &text, &err) < 0
+		    ? err.code != SBX_NOT_FOUND
+		    : sbx_config_parse(config->path, text.data, config->schema, &value, &err) < 0)
+		config->fault = err;
+	else
+		sbx_json_replace(&config->value, value);
+}
+
+int sbx_config_refresh(struct sbx_config *config, struct sbx_error *err)
+{
+	if (sbx_file_changed(config->path, &config->seen))
+		reload(config);
+	if (!config->fault.code)
+		return 0;
+	*err = config->fault;
+	return -1;
+}
+
+int sbx_settings_check(struct sbx_error *err)
+{
+	if (!settings.path)
+		settings.path = sbx_format("%s/sbx.json", sbx_paths.etc);
+	return sbx_config_refresh(&settings, err);
+}
+
+jv sbx_settings(const char *section)
+{
+	static struct timespec reported;
+	struct sbx_error err;
+
+	if (sbx_settings_check(&err) < 0 &&
+	    memcmp(&reported, &settings.seen.st_ctim, sizeof(reported)) != 0) {
+		reported = settings.seen.st_ctim;
+		sbx_log("%s; the last good settings stay in force", err.message);
+	}
+	return sbx_json_get(settings.value, section);
+}
+
+int64_t sbx_quota(const char *account, const char *what)
+{
+	int64_t usual = sbx_equal(what, "computers") ? 128
+			: sbx_equal(what, "disk")    ? SBX_GIB(20)
+						     : SBX_GIB(1);
+
+	usual = sbx_json_integer(sbx_settings("quotas"), what, usual);
+	return sbx_json_integer(sbx_json_get(sbx_json_get(settings.value, "accounts"), account),
+				what, usual);
+}

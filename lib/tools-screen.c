@@ -1,0 +1,70 @@
+/* The table of tools: browser and desktop. */
+#include "lib/limits.h"
+#include "lib/tools.h"
+
+/* clang-format off */
+#define SESSION SBX_CAP_BROWSER, SBX_SESSION_ID
+#define TAB SBX_CAP_BROWSER, SBX_SESSION_ID | SBX_TAB_ID
+#define URL(required_) { "url", SBX_URL, "The address.", .required = (required_), .audited = true }
+#define REF(required_) \
+	{ "ref", SBX_NAME, "An element, from a snapshot.", .required = (required_), .audited = true }
+#define TYPED(name, help) { name, SBX_TEXT, help, .required = true }
+#define PIXELS(name, required_) \
+	{ name, SBX_INTEGER, "In pixels.", .required = (required_), .audited = true, \
+	  .min = -100000, .max = 100000 }
+#define POINT PIXELS("x", true), PIXELS("y", true)
+#define DISTANCE PIXELS("dx", false), PIXELS("dy", false)
+
+const struct sbx_action sbx_screen_actions[] = {
+	{ "browser", "open", "Open a session with one tab.", "sessionId, tabId",
+	  SBX_PARAMS(URL(false)), SBX_CAP_BROWSER },
+	{ "browser", "navigate", "Go to an address.", NULL, SBX_PARAMS(URL(true)), TAB },
+	{ "browser", "back", "Go back.", NULL, NULL, TAB },
+	{ "browser", "snapshot", "Describe the page.", "snapshot",
+	  SBX_PARAMS({ "maxBytes", SBX_BYTES, "The most to return.", .max = SBX_DATA_MAX }), TAB },
+	{ "browser", "find", "Search the snapshot.", NULL,
+	  SBX_PARAMS(TYPED("text", "What to find.")), TAB },
+	{ "browser", "click", "Click an element.", NULL, SBX_PARAMS(REF(true)), TAB },
+	{ "browser", "hover", "Point at an element.", NULL, SBX_PARAMS(REF(true)), TAB },
+	{ "browser", "type", "Type into an element.", NULL,
+	  SBX_PARAMS(REF(true), TYPED("text", "What to type.")), TAB },
+	{ "browser", "press", "Press a key.", NULL, SBX_PARAMS(TYPED("key", "The key.")), TAB },
+	{ "browser", "select", "Choose from a list.", NULL,
+	  SBX_PARAMS(REF(true), { "values", SBX_STRING, "The options.", SBX_LIST }), TAB },
+	{ "browser", "scroll", "Scroll.", NULL, SBX_PARAMS(REF(false), DISTANCE), TAB },
+	{ "browser", "upload", "Give files to an input.", NULL,
+	  SBX_PARAMS(REF(true), { "paths", SBX_PATH, "The files.", SBX_LIST, .audited = true }),
+	  SBX_CAP_FILE | TAB },
+	{ "browser", "evaluate", "Evaluate JavaScript.", "value",
+	  SBX_PARAMS(TYPED("expression", "The code.")), TAB },
+	{ "browser", "wait", "Wait for text to show.", NULL,
+	  SBX_PARAMS({ "text", SBX_TEXT, "The text." }, { "timeoutMs", SBX_MS, "How long." }), TAB },
+	{ "browser", "screenshot", "Take a picture of the page.", "imageBase64", NULL, TAB },
+	{ "browser", "screencast", "Watch the page.", NULL, NULL, TAB, .streams = true },
+	{ "browser", "dialog", "Answer a dialog.", NULL,
+	  SBX_PARAMS({ "accept", SBX_BOOL, "Accept it.", .required = true, .audited = true }), TAB },
+	{ "browser", "console", "Read the page's log.", NULL, NULL, TAB },
+	{ "browser", "closeTab", "Close a tab.", NULL, NULL, TAB },
+	{ "browser", "newTab", "Open a tab.", "tabId", SBX_PARAMS(URL(false)), SESSION },
+	{ "browser", "tabs", "List the tabs.", NULL, NULL, SESSION },
+	{ "browser", "downloads", "List the downloads.", NULL, NULL, SESSION },
+	{ "browser", "close", "Close a session.", NULL, NULL, SESSION },
+
+	{ "desktop", "screenshot", "Take a picture of the screen.", "imageBase64", NULL,
+	  SBX_CAP_DESKTOP },
+	{ "desktop", "click", "Click.", NULL, SBX_PARAMS(POINT), SBX_CAP_DESKTOP },
+	{ "desktop", "move", "Move the pointer.", NULL, SBX_PARAMS(POINT), SBX_CAP_DESKTOP },
+	{ "desktop", "drag", "Drag.", NULL,
+	  SBX_PARAMS(POINT, PIXELS("toX", true), PIXELS("toY", true)), SBX_CAP_DESKTOP },
+	{ "desktop", "scroll", "Scroll.", NULL, SBX_PARAMS(POINT, DISTANCE), SBX_CAP_DESKTOP },
+	{ "desktop", "type", "Type text.", NULL, SBX_PARAMS(TYPED("text", "What to type.")),
+	  SBX_CAP_DESKTOP },
+	{ "desktop", "key", "Press keys.", NULL, SBX_PARAMS(TYPED("key", "The keys.")),
+	  SBX_CAP_DESKTOP },
+	{ "desktop", "windows", "List the windows.", NULL, NULL, SBX_CAP_DESKTOP },
+	{ "desktop", "launch", "Start a program.", NULL,
+	  SBX_PARAMS({ "argv", SBX_STRING, "The program and its arguments.", SBX_LIST,
+		       .required = true, .audited = true }), SBX_CAP_DESKTOP },
+	{ 0 },
+};
+/* clang-format on */
