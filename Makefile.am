@@ -7,7 +7,7 @@ AM_CPPFLAGS = -I$(srcdir) -I$(builddir)/out -include config.h -D_FORTIFY_SOURCE=
 # Tables leave out the members that are zero.
 AM_CFLAGS = -std=gnu11 -Wall -Wextra -Wno-missing-field-initializers -Wshadow -Wformat=2 \
 	-Wstrict-prototypes -Wmissing-prototypes $(WERROR) -fstack-protector-strong \
-	-ffunction-sections -fdata-sections
+	-fno-plt -ffunction-sections -fdata-sections
 # Start-up is most of what a client costs, so a program keeps only the libraries that it uses.
 AM_LDFLAGS = -Wl,--as-needed,--gc-sections,-z,relro,-z,now
 ARFLAGS = cr
@@ -34,7 +34,7 @@ LDADD = lib/libclient.a lib/libservice.a lib/libtree.a lib/libcore.a \
 bin_PROGRAMS =
 
 bin_PROGRAMS += out/bin/sbx-audit
-out_bin_sbx_audit_SOURCES = bin/sbx-audit/audit.h bin/sbx-audit/list.c bin/sbx-audit/main.c \
+out_bin_sbx_audit_SOURCES = bin/sbx-audit/audit.h bin/sbx-audit/intake.c bin/sbx-audit/list.c bin/sbx-audit/main.c \
 	bin/sbx-audit/meter.c bin/sbx-audit/query.c bin/sbx-audit/retain.c bin/sbx-audit/sinks.c \
 	bin/sbx-audit/store.c bin/sbx-audit/verify.c
 
@@ -60,7 +60,8 @@ out_bin_sbx_port_SOURCES = bin/sbx-port/main.c
 
 bin_PROGRAMS += out/bin/sbx-route
 out_bin_sbx_route_SOURCES = bin/sbx-route/call.c bin/sbx-route/client.c \
-	bin/sbx-route/filter.c bin/sbx-route/helpers.c bin/sbx-route/link.c bin/sbx-route/main.c \
+	bin/sbx-route/filter.c bin/sbx-route/grant.c \
+	bin/sbx-route/authz.c bin/sbx-route/link.c bin/sbx-route/main.c \
 	bin/sbx-route/record.c bin/sbx-route/relay.c bin/sbx-route/route.h bin/sbx-route/target.c \
 	bin/sbx-route/watch.c
 

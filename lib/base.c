@@ -91,21 +91,24 @@ int64_t sbx_uptime_ms(void)
 	return clock_ms(CLOCK_MONOTONIC);
 }
 
-char *sbx_buf_reserve(struct sbx_buf *buf, size_t size)
+static void grow(struct sbx_buf *buf, size_t size)
 {
-	size_t dropped = buf->memory ? (size_t)(buf->data - buf->memory) : 0;
 	size_t needed = buf->size + size;
 
-	if (buf->memory && dropped + needed <= buf->capacity)
-		return buf->data + buf->size;
-	if (dropped)
+	if (buf->data != buf->memory)
 		memmove(buf->memory, buf->data, buf->size);
 	/* The slack pays for the move: each byte moves a bounded number of times. */
-	if (!buf->memory || needed + buf->size / 2 > buf->capacity) {
-		buf->capacity = needed + buf->size + 256;
+	if (needed + buf->size / 2 >= buf->capacity) {
+		buf->capacity = needed + buf->size + 512;
 		buf->memory = sbx_realloc(buf->memory, buf->capacity);
 	}
 	buf->data = buf->memory;
+}
+
+char *sbx_buf_reserve(struct sbx_buf *buf, size_t size)
+{
+	if ((size_t)(buf->data - buf->memory) + buf->size + size >= buf->capacity)
+		grow(buf, size);
 	return buf->data + buf->size;
 }
 

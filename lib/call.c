@@ -8,6 +8,9 @@
 
 /* clang-format off */
 static const struct sbx_param envelope[] = {
+	/* Only of a forwarded call. */
+	{ "caller", SBX_ANY },
+	{ "id", SBX_ANY },
 	{ "tool", SBX_STRING, .required = true },
 	{ "action", SBX_STRING, .required = true },
 	{ "computerId", SBX_STRING, .max = 256 },
@@ -17,9 +20,7 @@ static const struct sbx_param envelope[] = {
 	{ "terminalId", SBX_STRING, .max = 256 },
 	{ "key", SBX_STRING, .max = 256 },
 	{ "stream", SBX_BOOL },
-	/* These never reach the check. They are here to be offered as the nearest valid key. */
-	{ "id", SBX_STRING },
-	{ "args", SBX_RECORD },
+	{ "args", SBX_ANY },
 	{ 0 },
 };
 /* clang-format on */
@@ -77,27 +78,22 @@ int sbx_call_check(jv raw, bool forwarded, const struct sbx_action **action, jv 
 		   struct sbx_error *err)
 {
 	const char *tool = sbx_json_text(raw, "tool"), *name = sbx_json_text(raw, "action");
-	SBX_JSON outer = jv_copy(raw);
 	SBX_JSON checked = jv_invalid();
-	SBX_JSON args = sbx_json_has(raw, "args") ? sbx_json_copy(raw, "args") : jv_object();
-	jv clean_args;
+	SBX_JSON args = jv_invalid();
+	jv given = sbx_json_get(raw, "args");
+	SBX_JSON none = jv_is_valid(given) ? jv_invalid() : jv_object();
 
 	*action = sbx_action_find(tool, name);
 	if (!sbx_json_is(raw, JV_KIND_OBJECT))
 		return sbx_fail(err, SBX_INVALID_REQUEST, "a call must be a JSON object");
-	sbx_json_set(&outer, "id", jv_invalid());
-	sbx_json_set(&outer, "args", jv_invalid());
-	if (forwarded)
-		sbx_json_set(&outer, "caller", jv_invalid());
-	if (sbx_schema_check(envelope, outer, &checked, err) < 0)
+	if (sbx_schema_check(envelope + !forwarded, raw, &checked, err) < 0)
 		return -1;
 	if (!*action)
 		return refuse_action(tool, name, err);
-	if (sbx_schema_check((*action)->params, args, &clean_args, err) < 0)
+	if (sbx_schema_check((*action)->params, jv_is_valid(given) ? given : none, &args, err) < 0)
 		return sbx_wrap(err, "args");
-	sbx_json_set(&checked, "args", clean_args);
-	if (forwarded)
-		sbx_json_set(&checked, "caller", sbx_json_copy(raw, "caller"));
+	if (!jv_identical(jv_copy(args), jv_copy(given)))
+		sbx_json_set(&checked, "args", sbx_json_take(&args));
 	spell_target(&checked);
 	if (check_together(*action, checked, err) < 0)
 		return -1;
@@ -200,24 +196,6 @@ int sbx_reply_open(jv reply, jv *result, struct sbx_error *err)
 	return -1;
 }
 
-jv sbx_reply_summary(jv reply)
-{
-	static const char *const flags[] = { "timedOut", "oomKilled", "pidsExhausted", "diskFull" };
-	jv result, summary = jv_object();
-	struct sbx_error err;
-
-	if (sbx_reply_open(reply, &result, &err) < 0)
-		return SBX_OBJECT(
-			{ "ok", jv_false() },
-			{ "error", SBX_OBJECT({ "code", jv_string(sbx_code_name(err.code)) }) });
-	if (sbx_json_has(result, "exitCode"))
-		sbx_json_set(&summary, "exitCode",
-			     sbx_json_of_integer(sbx_json_integer(result, "exitCode", -1)));
-	for (size_t i = 0; sbx_json_size(summary) && i < SBX_COUNT(flags); i++)
-		sbx_json_set(&summary, flags[i], sbx_json_of_flag(sbx_json_flag(result, flags[i])));
-	return sbx_reply_ok(summary);
-}
-
 char *sbx_call_key(jv call)
 {
 	jv caller = sbx_json_get(call, "caller");
@@ -232,6 +210,7 @@ uint64_t sbx_call_fingerprint(jv call)
 {
 	SBX_JSON bare = jv_copy(call);
 
+	sbx_json_set(&bare, "id", jv_invalid());
 	sbx_json_set(&bare, "caller", jv_invalid());
 	/* It stays exact as a JSON number. */
 	return sbx_json_fingerprint(bare) >> 11;

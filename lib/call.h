@@ -4,8 +4,8 @@
 #include "lib/tools.h"
 
 /*
- * Checks a call against the table, and gives it back in its one spelling: without its id, with
- * args, and with a computerId that is trimmed, lower-case and absent if blank. Only a call that
+ * Checks a call against the table, and gives it back in its one spelling: with args,
+ * and with a computerId that is trimmed, lower-case and absent if blank. Only a call that
  * the router has `forwarded` may carry a caller. *action is set as soon as it is known.
  */
 int sbx_call_check(jv raw, bool forwarded, const struct sbx_action **action, jv *call,
@@ -31,5 +31,6 @@ jv sbx_reply_ok(jv result);
 jv sbx_reply_error(const struct sbx_error *err);
 /* Borrows the result from any reply; an absent one is outcome_unknown. */
 int sbx_reply_open(jv reply, jv *result, struct sbx_error *err);
-/* What the audit keeps of a reply: its code, and how a command ended. Checked, and small. */
-jv sbx_reply_summary(jv reply);
+
+/* The members of a result that say how a command ended, and which the audit keeps. */
+#define SBX_ENDING_KEYS "exitCode", "timedOut", "oomKilled", "pidsExhausted", "diskFull"

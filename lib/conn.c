@@ -10,6 +10,8 @@
 #include "lib/text.h"
 
 #define HEADER_SIZE 4
+/* Lines go out at this size at the latest, so that the peer works while we do. */
+#define BATCH_SIZE SBX_KIB(8)
 #define CONGESTION SBX_KIB(64)
 
 struct sbx_conn {
@@ -110,11 +112,27 @@ void sbx_conn_flush(struct sbx_conn *conn)
 		sbx_buf_drop(&conn->out, transmit(conn, &all, 1));
 }
 
+void sbx_conn_send_text(struct sbx_conn *conn, const char *line, size_t size)
+{
+	sbx_buf_add(&conn->out, line, size);
+	sbx_buf_add(&conn->out, "\n", 1);
+	if (conn->out.size >= BATCH_SIZE)
+		sbx_conn_flush(conn);
+	schedule(conn);
+}
+
 void sbx_conn_send(struct sbx_conn *conn, jv value)
 {
 	sbx_json_print(&conn->out, value);
-	sbx_buf_add(&conn->out, "\n", 1);
-	schedule(conn);
+	sbx_conn_send_text(conn, "", 0);
+}
+
+void sbx_conn_send_as(struct sbx_conn *conn, jv id, jv object)
+{
+	sbx_buf_add(&conn->out, "{", 1);
+	sbx_json_put(&conn->out, "id", sbx_json_or_null(id));
+	sbx_json_put_all(&conn->out, object, "id");
+	sbx_conn_send_text(conn, "}", 1);
 }
 
 void sbx_conn_send_frame(struct sbx_conn *conn, enum sbx_channel channel, const char *bytes,
@@ -185,7 +203,10 @@ static void refuse_line(struct sbx_conn *conn)
 	sbx_error_set(&err, SBX_LIMIT_EXCEEDED, "a line is longer than %zu MiB",
 		      conn->line_max >> 20);
 	conn->line_size = 0;
-	conn->ops->line(conn->data, jv_invalid(), &err);
+	if (conn->ops->line)
+		conn->ops->line(conn->data, jv_invalid(), &err);
+	else
+		lose(conn);
 }
 
 static void deliver_lines(struct sbx_conn *conn)
@@ -204,7 +225,9 @@ static void deliver_lines(struct sbx_conn *conn)
 		conn->skipping = !whole;
 		if (!refused && size > conn->line_max)
 			refuse_line(conn);
-		else if (!refused)
+		else if (!refused && conn->ops->text && newline)
+			conn->ops->text(conn->data, in->data, size);
+		else if (!refused && !conn->ops->text)
 			deliver_json(conn, in->data, size);
 		sbx_buf_drop(in, size + 1);
 		conn->scanned = 0;

@@ -18,6 +18,8 @@ struct sbx_conn;
 struct sbx_conn_ops {
 	/* A line, or a stream's closing reply. `malformed` is set where it was neither. */
 	void (*line)(void *data, jv value, const struct sbx_error *malformed);
+	/* With this set, lines come here unparsed. */
+	void (*text)(void *data, const char *line, size_t size);
 	/* With this set, the input is frames. A frame may come in pieces; size 0 ends a channel. */
 	void (*frame)(void *data, enum sbx_channel channel, const char *bytes, size_t size);
 	/* The connection was congested and is no longer. Optional. */
@@ -37,6 +39,9 @@ void sbx_conn_adopt(struct sbx_conn *conn, const struct sbx_conn_ops *ops, void 
 
 /* These borrow. Lines are gathered, and written together before the loop sleeps. */
 void sbx_conn_send(struct sbx_conn *conn, jv value);
+/* The object with this id in front, in place of any of its own. */
+void sbx_conn_send_as(struct sbx_conn *conn, jv id, jv object);
+void sbx_conn_send_text(struct sbx_conn *conn, const char *line, size_t size);
 void sbx_conn_send_frame(struct sbx_conn *conn, enum sbx_channel channel, const char *bytes,
 			 size_t size);
 void sbx_conn_send_result(struct sbx_conn *conn, jv reply);

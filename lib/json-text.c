@@ -117,20 +117,52 @@ static void print_number(struct sbx_buf *out, double number)
 	}
 }
 
-static void print_members(struct sbx_buf *out, jv container, const char *brackets)
+static void print_comma(struct sbx_buf *out)
 {
-	bool first = true;
+	if (out->data[out->size - 1] != '{' && out->data[out->size - 1] != '[')
+		sbx_buf_add(out, ",", 1);
+}
 
-	sbx_buf_add(out, brackets, 1);
-	SBX_JSON_EACH(member, container) {
-		sbx_buf_add(out, ",", !first);
-		first = false;
-		if (member.key) {
-			print_string(out, member.key, member.key_size);
-			sbx_buf_add(out, ":", 1);
-		}
+static void print_key(struct sbx_buf *out, const char *key, size_t size)
+{
+	print_comma(out);
+	print_string(out, key, size);
+	sbx_buf_add(out, ":", 1);
+}
+
+void sbx_json_put(struct sbx_buf *out, const char *key, jv value)
+{
+	if (!jv_is_valid(value))
+		return;
+	print_key(out, key, strlen(key));
+	sbx_json_print(out, value);
+}
+
+void sbx_json_put_text(struct sbx_buf *out, const char *key, const char *text)
+{
+	if (!text)
+		return;
+	print_key(out, key, strlen(key));
+	print_string(out, text, strlen(text));
+}
+
+void sbx_json_put_all(struct sbx_buf *out, jv object, const char *except)
+{
+	SBX_JSON_EACH(member, object) {
+		if (except && sbx_equal(member.key, except))
+			continue;
+		if (member.key)
+			print_key(out, member.key, member.key_size);
+		else
+			print_comma(out);
 		sbx_json_print(out, member.value);
 	}
+}
+
+static void print_members(struct sbx_buf *out, jv container, const char *brackets)
+{
+	sbx_buf_add(out, brackets, 1);
+	sbx_json_put_all(out, container, NULL);
 	sbx_buf_add(out, brackets + 1, 1);
 }
 

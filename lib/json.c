@@ -30,6 +30,25 @@ uint64_t sbx_json_fingerprint(jv value)
 	return sbx_hash(0, sbx_json_as_text(text), sbx_json_size(text));
 }
 
+/*
+ * Keys are nearly all constants. Remembering each by its address saves making and hashing a string
+ * at every use.
+ */
+static jv key_of(const char *text)
+{
+	static struct {
+		const char *text;
+		jv value;
+	} keys[509];
+	size_t slot = (uintptr_t)text % SBX_COUNT(keys);
+
+	if (!sbx_equal(keys[slot].text, text)) {
+		sbx_json_replace(&keys[slot].value, jv_string(text));
+		keys[slot].text = jv_string_value(keys[slot].value);
+	}
+	return jv_copy(keys[slot].value);
+}
+
 /* Drops our reference to a value that its container keeps alive. */
 static jv borrowed(jv value)
 {
@@ -87,8 +106,8 @@ jv sbx_json_get(jv object, const char *key)
 
 	if (!sbx_json_is(object, JV_KIND_OBJECT))
 		return jv_invalid();
-	value = borrowed(jv_object_get(jv_copy(object), jv_string(key)));
-	return sbx_json_is(value, JV_KIND_NULL) ? jv_invalid() : value;
+	value = jv_object_get(jv_copy(object), key_of(key));
+	return jv_get_kind(value) <= JV_KIND_NULL ? jv_invalid() : borrowed(value);
 }
 
 bool sbx_json_has(jv object, const char *key)
@@ -123,8 +142,10 @@ bool sbx_json_next(jv container, struct sbx_json_walk *walk)
 	bool first = !walk->started;
 	jv key;
 
+	if (first)
+		walk->in_object = sbx_json_is(container, JV_KIND_OBJECT);
 	walk->started = true;
-	if (!sbx_json_is(container, JV_KIND_OBJECT)) {
+	if (!walk->in_object) {
 		walk->position += !first;
 		walk->value = sbx_json_at(container, (size_t)walk->position);
 		return jv_is_valid(walk->value);
@@ -133,9 +154,9 @@ bool sbx_json_next(jv container, struct sbx_json_walk *walk)
 		first ? jv_object_iter(container) : jv_object_iter_next(container, walk->position);
 	if (!jv_object_iter_valid(container, walk->position))
 		return false;
-	key = borrowed(jv_object_iter_key(container, walk->position));
+	key = jv_object_iter_key(container, walk->position);
 	walk->key = jv_string_value(key);
-	walk->key_size = sbx_json_size(key);
+	walk->key_size = (size_t)jv_string_length_bytes(key);
 	walk->value = borrowed(jv_object_iter_value(container, walk->position));
 	return true;
 }
@@ -166,7 +187,7 @@ jv sbx_json_build(const struct sbx_json_member *members)
 
 	for (; members->key; members++)
 		if (jv_is_valid(members->value))
-			object = jv_object_set(object, jv_string(members->key), members->value);
+			object = jv_object_set(object, key_of(members->key), members->value);
 	return object;
 }
 
@@ -175,9 +196,9 @@ void sbx_json_set(jv *object, const char *key, jv value)
 	if (!sbx_json_is(*object, JV_KIND_OBJECT))
 		sbx_json_replace(object, jv_object());
 	if (jv_is_valid(value))
-		*object = jv_object_set(*object, jv_string(key), value);
+		*object = jv_object_set(*object, key_of(key), value);
 	else
-		*object = jv_object_delete(*object, jv_string(key));
+		*object = jv_object_delete(*object, key_of(key));
 }
 
 void sbx_json_append(jv *array, jv value)

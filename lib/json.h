@@ -21,6 +21,14 @@ void sbx_json_replace(jv *place, jv value);
 /* Refuses what is not UTF-8, is nested too deeply or holds too many values. Never quotes it. */
 int sbx_json_parse(const char *text, size_t size, jv *value, struct sbx_error *err);
 void sbx_json_print(struct sbx_buf *out, jv value);
+/*
+ * For objects that are written often and never read: each adds one member to the object that is
+ * open at the end of `out`, or nothing for an absent value.
+ */
+void sbx_json_put(struct sbx_buf *out, const char *key, jv value);
+void sbx_json_put_text(struct sbx_buf *out, const char *key, const char *text);
+/* All members of an object but the one named `except`. */
+void sbx_json_put_all(struct sbx_buf *out, jv object, const char *except);
 /* One line on a stdio stream. */
 void sbx_json_write(FILE *file, jv value);
 /* The same for equal values, whatever the order of their keys. It withstands no attack. */
@@ -44,7 +52,7 @@ jv sbx_json_copy(jv object, const char *key);
 
 struct sbx_json_walk {
 	int position;
-	bool started;
+	bool started, in_object;
 	/* NULL in an array. */
 	const char *key;
 	size_t key_size;

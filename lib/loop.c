@@ -2,7 +2,12 @@
 #include "lib/loop.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <uv.h>
+
+#define EXPECT_NS 250000
+#define CROWDED_AFTER_NS 1500000
+#define CROWDED_FOR_NS 200000000
 
 /* epoll takes no regular file. Those are always ready, so an idle handle stands in. */
 union sbx_watch_handle {
@@ -64,6 +69,36 @@ void sbx_loop_run(void)
 void sbx_loop_stop(void)
 {
 	uv_stop(uv_default_loop());
+}
+
+static uint64_t expected_ns, crowded_ns;
+
+static void on_expecting(uv_idle_t *handle)
+{
+	uint64_t before = uv_hrtime(), after;
+
+	if (before > expected_ns) {
+		uv_idle_stop(handle);
+		return;
+	}
+	if (TAILQ_EMPTY(&deferrals))
+		sched_yield();
+	/* Where others keep the cores busy, a sleeper is woken sooner than a yielder gets its turn.
+	 */
+	after = uv_hrtime();
+	if (after - before > CROWDED_AFTER_NS)
+		crowded_ns = after + CROWDED_FOR_NS;
+}
+
+void sbx_loop_expect(void)
+{
+	static uv_idle_t idle;
+
+	if (!idle.loop)
+		uv_idle_init(uv_default_loop(), &idle);
+	expected_ns = uv_hrtime() + EXPECT_NS;
+	if (expected_ns > crowded_ns)
+		uv_idle_start(&idle, on_expecting);
 }
 
 struct signal_watch {

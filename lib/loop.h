@@ -16,6 +16,11 @@ void sbx_loop_run(void);
 void sbx_loop_stop(void);
 /* After the last run: makes the calls that are still deferred, such as flushing. */
 void sbx_loop_settle(void);
+/*
+ * An answer is due at once: for a moment the loop yields instead of sleeping. Waking an idle core
+ * costs more than most of our calls do, above all in a virtual machine.
+ */
+void sbx_loop_expect(void);
 void sbx_signal_watch(int number, void (*callback)(int number));
 
 enum {

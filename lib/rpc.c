@@ -128,10 +128,11 @@ void sbx_rpc_send(struct sbx_rpc *rpc, jv line, sbx_rpc_done *done, void *data)
 
 	*call = (struct sbx_rpc_call){ .id = ++rpc->last_id, .done = done, .data = data };
 	TAILQ_INSERT_TAIL(&rpc->calls, call, link);
-	if (first)
+	if (first) {
 		expect(rpc);
-	sbx_json_set(&line, "id", sbx_json_of_integer(call->id));
-	sbx_conn_send(rpc->conn, line);
+		sbx_loop_expect();
+	}
+	sbx_conn_send_as(rpc->conn, sbx_json_of_integer(call->id), line);
 	jv_free(line);
 }
 

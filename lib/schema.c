@@ -114,7 +114,8 @@ static int check_item(const struct sbx_param *param, jv value, jv *clean, struct
 	}
 	if (param->type >= SBX_INTEGER && param->type <= SBX_DURATION)
 		return check_number(param, value, clean, err);
-	if (param->type != SBX_BOOL && check_string(param, value, err) < 0)
+	if (param->type != SBX_BOOL && param->type != SBX_ANY &&
+	    check_string(param, value, err) < 0)
 		return -1;
 	if (param->type == SBX_BOOL && !sbx_json_is(value, JV_KIND_TRUE) &&
 	    !sbx_json_is(value, JV_KIND_FALSE))
@@ -161,16 +162,19 @@ static int check_member(const struct sbx_param *params, const struct sbx_json_wa
 			jv *checked, struct sbx_error *err)
 {
 	struct sbx_nearest nearest = { .wrong = member->key };
-	jv value;
+	jv value = jv_invalid();
 
 	for (const struct sbx_param *param = params; param && param->name; param++) {
-		if (strlen(param->name) != member->key_size || !sbx_equal(param->name, member->key))
+		if (!sbx_equal(param->name, member->key) || strlen(param->name) != member->key_size)
 			continue;
-		if (sbx_json_is(member->value, JV_KIND_NULL))
-			return 0;
-		if (sbx_param_check(param, member->value, &value, err) < 0)
+		if (!sbx_json_is(member->value, JV_KIND_NULL) &&
+		    sbx_param_check(param, member->value, &value, err) < 0)
 			return -1;
-		sbx_json_set(checked, param->name, value);
+		/* Most come as they should be, and then the object is not copied. */
+		if (jv_identical(jv_copy(value), jv_copy(member->value)))
+			jv_free(value);
+		else
+			sbx_json_set(checked, param->name, value);
 		return 0;
 	}
 	for (const struct sbx_param *param = params; param && param->name; param++)
@@ -180,7 +184,7 @@ static int check_member(const struct sbx_param *params, const struct sbx_json_wa
 
 int sbx_schema_check(const struct sbx_param *params, jv object, jv *clean, struct sbx_error *err)
 {
-	SBX_JSON checked = jv_object();
+	SBX_JSON checked = jv_copy(object);
 
 	if (!sbx_json_is(object, JV_KIND_OBJECT))
 		return sbx_fail(err, SBX_INVALID_REQUEST, "not a JSON object");

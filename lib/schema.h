@@ -25,6 +25,8 @@ enum sbx_type {
 	/* Variables by name. Their values are never recorded. */
 	SBX_ENV,
 	SBX_RECORD,
+	/* Checked elsewhere. */
+	SBX_ANY,
 };
 
 enum sbx_shape { SBX_ONE, SBX_LIST, SBX_MAP };

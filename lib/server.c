@@ -176,12 +176,8 @@ static struct sbx_session *request_close(struct sbx_request *request, jv reply, 
 		session->count--;
 		session->bytes -= request->size;
 	}
-	if (session && session->conn && jv_is_valid(reply)) {
-		SBX_JSON line = SBX_OBJECT({ "id", sbx_json_or_null(jv_copy(request->id)) });
-
-		sbx_json_merge(&line, reply);
-		sbx_conn_send(session->conn, line);
-	}
+	if (session && session->conn && jv_is_valid(reply))
+		sbx_conn_send_as(session->conn, request->id, reply);
 	jv_free(reply);
 	jv_free(request->id);
 	jv_free(request->call);

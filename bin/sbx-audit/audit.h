@@ -17,22 +17,31 @@ extern struct sbx_db *store;
 extern struct chain_end store_head;
 
 int store_open(struct sbx_error *err);
-/* Consumes a record. All that are added in one turn of the loop are committed together. */
-void store_add(jv record);
-/* Answers with the result, which it consumes, once what has been added is committed. */
-void store_acknowledge(struct sbx_request *request, jv result);
+/* Takes a JSON object, as text. All that come in one turn of the loop are committed together. */
+void store_add(const char *record, size_t size);
+/* Consumes it. */
+void store_add_json(jv record);
 void store_commit(void);
 /* Within a transaction of the caller's, which ends with store_end(). */
-int store_insert(jv record, struct sbx_error *err);
+int store_insert(const char *record, size_t size, struct sbx_error *err);
 int store_end(int status, struct sbx_error *err);
 /* What the oldest kept record follows. */
 int store_anchor(struct chain_end *anchor, struct sbx_error *err);
 void store_stop(void);
 
+/* intake.c: the router's records. */
+
+sbx_handler intake_open;
+/* Acknowledges all that has been taken in, or if `failure` is set, refuses it. */
+void intake_settle(const struct sbx_error *failure);
+
 /* meter.c: how much each account but the operator may write. */
 
-/* Returns 1 if the record is to be kept, 0 if it was only counted, and -1 past the quota. */
-int meter_admit(jv record, struct sbx_error *err);
+/*
+ * `reason` is that of a refusal, or NULL. Returns 1 if the record is to be kept, 0 if it was only
+ * counted, and -1 past the quota.
+ */
+int meter_admit(const char *account, const char *reason, size_t size, struct sbx_error *err);
 /* Records the counts of merged refusals now. */
 void meter_flush(void);
 

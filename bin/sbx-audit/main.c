@@ -4,23 +4,6 @@
 #include "lib/client/client.h"
 #include "lib/service/config.h"
 
-/* Outcomes are always kept: each belongs to a call that was. */
-static int append(struct sbx_request *request, struct sbx_error *err)
-{
-	jv record = sbx_json_get(request->call, "record");
-	int admitted = jv_is_valid(record);
-
-	SBX_JSON_EACH(outcome, sbx_json_get(request->call, "outcomes"))
-		store_add(jv_copy(outcome.value));
-	if (admitted && sbx_json_flag(request->call, "metered"))
-		admitted = meter_admit(record, err);
-	if (admitted > 0)
-		store_add(jv_copy(record));
-	store_acknowledge(request, SBX_OBJECT({ "refusal", admitted < 0 ? sbx_error_to_json(err)
-									: jv_invalid() }));
-	return 0;
-}
-
 static int audit_head(struct sbx_request *request, struct sbx_error *err)
 {
 	if (sbx_db_sync(store, err) < 0)
@@ -49,7 +32,7 @@ static void stop(void)
 static int serve(const struct sbx_invocation *invocation, struct sbx_error *err)
 {
 	static const struct sbx_route routes[] = {
-		{ "append", append },
+		{ "append", intake_open },
 		{ "audit.list", audit_list },
 		{ "audit.head", audit_head },
 		{ "audit.verify", audit_verify },

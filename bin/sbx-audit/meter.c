@@ -48,7 +48,7 @@ static void flush_one(const void *node, VISIT visit, int depth)
 	if (visit != postorder && visit != leaf)
 		return;
 	SBX_JSON_EACH(count, meter->counts)
-		store_add(SBX_OBJECT(
+		store_add_json(SBX_OBJECT(
 			{ "kind", jv_string("call") }, { "at", sbx_json_of_integer(sbx_time_ms()) },
 			{ "account", jv_string(meter->account) }, { "verdict", jv_string("deny") },
 			{ "reason", jv_string(count.key) }, { "count", jv_copy(count.value) }));
@@ -73,12 +73,10 @@ static void count(struct meter *meter, const char *reason)
 	sbx_timer_ensure(&flush_soon, WINDOW_MS, on_flush, NULL);
 }
 
-int meter_admit(jv record, struct sbx_error *err)
+int meter_admit(const char *account, const char *reason, size_t size, struct sbx_error *err)
 {
-	struct meter *meter = meter_of(sbx_json_text(record, "account") ?: "");
-	const char *reason = sbx_json_text(record, "reason");
+	struct meter *meter = meter_of(account);
 	int64_t now = sbx_uptime_ms();
-	SBX_BUF text = { 0 };
 
 	if (now - meter->day_started_ms > SBX_DAYS(1)) {
 		meter->day_started_ms = now;
@@ -92,12 +90,11 @@ int meter_admit(jv record, struct sbx_error *err)
 		count(meter, reason);
 		return 0;
 	}
-	if (meter->bytes >= sbx_quota(meter->account, "auditPerDay")) {
+	if (meter->bytes >= sbx_quota(account, "auditPerDay")) {
 		count(meter, reason ?: sbx_code_name(SBX_LIMIT_EXCEEDED));
 		return sbx_fail(err, SBX_LIMIT_EXCEEDED,
 				"%s has used up its audit quota for the day", meter->account);
 	}
-	sbx_json_print(&text, record);
-	meter->bytes += (int64_t)text.size + CALL_OVERHEAD;
+	meter->bytes += (int64_t)size + CALL_OVERHEAD;
 	return 1;
 }

@@ -13,6 +13,8 @@ static struct sbx_timer timer;
 
 static int cut(jv last, struct sbx_error *err)
 {
+	SBX_BUF record = { 0 };
+
 	if (sbx_db_run(store, "BEGIN IMMEDIATE", SBX_NO_VALUES, NULL, err) < 0 ||
 	    sbx_db_run(store, "DELETE FROM records WHERE seq <= ?",
 		       SBX_VALUES(sbx_json_copy(last, "seq")), NULL, err) < 0 ||
@@ -20,11 +22,12 @@ static int cut(jv last, struct sbx_error *err)
 		       SBX_VALUES(sbx_json_copy(last, "seq"), sbx_json_copy(last, "hash")), NULL,
 		       err) < 0)
 		return -1;
-	return store_insert(SBX_OBJECT({ "kind", jv_string("retention") },
-				       { "at", sbx_json_of_integer(sbx_time_ms()) },
-				       { "through", sbx_json_copy(last, "seq") },
-				       { "throughHash", sbx_json_copy(last, "hash") }),
-			    err);
+	sbx_buf_add_text(&record, "{\"kind\":\"retention\"");
+	sbx_json_put(&record, "at", sbx_json_of_integer(sbx_time_ms()));
+	sbx_json_put(&record, "through", sbx_json_get(last, "seq"));
+	sbx_json_put(&record, "throughHash", sbx_json_get(last, "hash"));
+	sbx_buf_add(&record, "}", 1);
+	return store_insert(record.data, record.size, err);
 }
 
 /* Returns 1 if there may be more to remove. */

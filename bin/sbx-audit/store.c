@@ -15,19 +15,13 @@ static const char *const migrations[] = {
 	NULL,
 };
 
-struct acknowledgement {
-	STAILQ_ENTRY(acknowledgement) link;
-	struct sbx_request *request;
-	jv result;
-};
-
 struct sbx_db *store;
 struct chain_end store_head;
 
 /* The head as the open transaction would leave it. */
 static struct chain_end tip;
-static jv batch;
-static STAILQ_HEAD(, acknowledgement) waiting = STAILQ_HEAD_INITIALIZER(waiting);
+/* Lines. */
+static struct sbx_buf batch;
 static struct sbx_deferred commit_soon;
 static struct sbx_timer sync_soon;
 
@@ -61,20 +55,18 @@ int store_open(struct sbx_error *err)
 	return 0;
 }
 
-int store_insert(jv record, struct sbx_error *err)
+int store_insert(const char *record, size_t size, struct sbx_error *err)
 {
-	SBX_BUF body = { 0 };
 	char before[SBX_DIGEST_SIZE];
+	SBX_BUF body = { 0 };
 
 	memcpy(before, tip.hash, sizeof(before));
-	sbx_json_set(&record, "seq", sbx_json_of_integer(++tip.seq));
-	sbx_json_print(&body, record);
-	jv_free(record);
+	sbx_buf_add(&body, record, size - 1);
+	sbx_json_put(&body, "seq", sbx_json_of_integer(++tip.seq));
+	sbx_buf_add(&body, "}", 1);
 	sbx_digest(tip.hash, before, body.data, body.size);
-	return sbx_db_run(store, "INSERT INTO records VALUES (?, ?, ?)",
-			  SBX_VALUES(sbx_json_of_integer(tip.seq), jv_string(tip.hash),
-				     jv_string_sized(body.data, (int)body.size)),
-			  NULL, err);
+	return sbx_db_run_texts(store, "INSERT INTO records VALUES (?, ?, ?)", tip.seq,
+				SBX_CHOICES(tip.hash, sbx_buf_text(&body)), err);
 }
 
 static void sync_now(void *unused)
@@ -103,31 +95,26 @@ int store_end(int status, struct sbx_error *err)
 
 static int write_batch(struct sbx_error *err)
 {
-	SBX_JSON records = sbx_json_take(&batch);
-	int status;
+	int status = sbx_db_run(store, "BEGIN IMMEDIATE", SBX_NO_VALUES, NULL, err);
 
-	if (!jv_is_valid(records))
-		return 0;
-	status = sbx_db_run(store, "BEGIN IMMEDIATE", SBX_NO_VALUES, NULL, err);
-	SBX_JSON_EACH(record, records)
+	while (batch.size) {
+		size_t size = (size_t)((char *)memchr(batch.data, '\n', batch.size) - batch.data);
+
 		if (status == 0)
-			status = store_insert(jv_copy(record.value), err);
+			status = store_insert(batch.data, size, err);
+		sbx_buf_drop(&batch, size + 1);
+	}
 	return store_end(status, err);
 }
 
 void store_commit(void)
 {
 	struct sbx_error err;
-	bool failed = write_batch(&err) < 0;
+	bool failed = batch.size && write_batch(&err) < 0;
 
 	if (failed)
 		sbx_report(&err);
-	for (struct acknowledgement *next; (next = STAILQ_FIRST(&waiting)); free(next)) {
-		STAILQ_REMOVE_HEAD(&waiting, link);
-		sbx_answer(next->request,
-			   failed ? sbx_reply_error(&err) : sbx_reply_ok(jv_copy(next->result)));
-		jv_free(next->result);
-	}
+	intake_settle(failed ? &err : NULL);
 }
 
 static void on_turn_end(void *unused)
@@ -136,19 +123,20 @@ static void on_turn_end(void *unused)
 	store_commit();
 }
 
-void store_add(jv record)
+void store_add(const char *record, size_t size)
 {
-	sbx_json_append(&batch, record);
+	sbx_buf_add(&batch, record, size);
+	sbx_buf_add(&batch, "\n", size > 0);
 	sbx_defer(&commit_soon, on_turn_end, NULL);
 }
 
-void store_acknowledge(struct sbx_request *request, jv result)
+void store_add_json(jv record)
 {
-	struct acknowledgement *acknowledgement = SBX_NEW(struct acknowledgement);
+	SBX_BUF text = { 0 };
 
-	*acknowledgement = (struct acknowledgement){ .request = request, .result = result };
-	STAILQ_INSERT_TAIL(&waiting, acknowledgement, link);
-	sbx_defer(&commit_soon, on_turn_end, NULL);
+	sbx_json_print(&text, record);
+	store_add(text.data, text.size);
+	jv_free(record);
 }
 
 void store_stop(void)

@@ -58,6 +58,7 @@ static int check_policy(const struct sbx_action *action, jv call, jv caller, jv 
 			   { "operator", jv_bool(operator) }, { "computer", jv_copy(computer) });
 
 	sbx_json_merge(&input, call);
+	sbx_json_set(&input, "id", jv_invalid());
 	return policy_judge(input, err);
 }
 

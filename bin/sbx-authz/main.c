@@ -9,17 +9,21 @@ static int serve_decide(struct sbx_request *request, struct sbx_error *err)
 	jv question = request->call, call = sbx_json_get(question, "call"), caller;
 	const struct sbx_action *action =
 		sbx_action_find(sbx_json_text(call, "tool"), sbx_json_text(call, "action"));
-	bool refused = tokens_authenticate(question, &caller, err) < 0;
+	bool refused = tokens_authenticate(question, &caller, err) < 0, stands;
 
 	if (refused && err->code != SBX_UNAUTHENTICATED) {
 		jv_free(caller);
 		return -1;
 	}
-	refused = refused || (action && decide(action, call, caller,
-					       sbx_json_get(question, "computer"), err) < 0);
-	return sbx_reply(request, SBX_OBJECT({ "caller", caller },
-					     { "refusal",
-					       refused ? sbx_error_to_json(err) : jv_invalid() }));
+	/* Only management and the policy look at a call's arguments. */
+	stands = action && !action->service && !policy_present();
+	if (!refused && action)
+		refused = decide(action, call, caller, sbx_json_get(question, "computer"), err) < 0;
+	if (refused)
+		return sbx_reply(request, SBX_OBJECT({ "caller", caller },
+						     { "refusal", sbx_error_to_json(err) }));
+	return sbx_reply(request,
+			 SBX_OBJECT({ "caller", caller }, { "stands", sbx_json_of_flag(stands) }));
 }
 
 static int check(struct sbx_error *err)

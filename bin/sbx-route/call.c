@@ -30,7 +30,9 @@ static void call_free(struct call *call)
 
 void call_end(struct call *call, jv reply)
 {
-	audit_add(record_of_outcome(call, reply));
+	if (sbx_equal(call->action->service, "authz"))
+		grants_withdraw();
+	record_outcome(call, reply);
 	call_free(call);
 }
 
@@ -74,7 +76,7 @@ static void on_replied(void *data, jv received)
 	struct client *client = client_of(call);
 	SBX_JSON reply = reply_of(call, received);
 
-	if (client && sbx_json_flag(reply, "ok") && sbx_json_flag(call->json, "stream")) {
+	if (client && call->streams && sbx_json_flag(reply, "ok")) {
 		struct sbx_conn *far = sbx_rpc_detach(&call->via->rpc);
 		jv credentials = jv_copy(client->credentials);
 
@@ -99,7 +101,7 @@ static jv caller_for(const struct call *call)
 
 static bool is_local(const struct call *call)
 {
-	return sbx_equal(sbx_json_text(call->json, "computerId"), SBX_LOCAL);
+	return sbx_equal(call->computer_id, SBX_LOCAL);
 }
 
 static void send_on(struct call *call)
@@ -114,7 +116,7 @@ static void send_on(struct call *call)
 		LIST_INSERT_HEAD(&client->local_calls, call, link);
 		client->local_count++;
 		/* A streaming call would end the session, and its outcome is still to come. */
-		client->session->ending &= !sbx_json_flag(call->json, "stream");
+		client->session->ending &= !call->streams;
 		sbx_answer(call->request,
 			   SBX_OBJECT({ "local", SBX_OBJECT({ "callId", jv_string(call->id) },
 							    { "caller", caller_for(call) }) }));
@@ -127,21 +129,10 @@ static void send_on(struct call *call)
 	}
 }
 
-static void on_recorded(void *data, jv reply)
+static void on_recorded(struct call *call, const struct sbx_error *refusal)
 {
-	struct call *call = data;
-	struct sbx_error err;
-	jv result;
-
-	if (sbx_reply_open(reply, &result, &err) < 0) {
-		sbx_error_set(&err, SBX_AUDIT_UNAVAILABLE,
-			      "it could not be recorded, and did not run: %s",
-			      jv_is_valid(reply) ? err.message : "sbx-audit does not answer");
-		note(call, &err);
-	} else if (sbx_json_has(result, "refusal")) {
-		sbx_error_from_json(&err, sbx_json_get(result, "refusal"));
-		note(call, &err);
-	}
+	if (refusal)
+		note(call, refusal);
 	if (!call->refusal.code) {
 		send_on(call);
 		return;
@@ -166,54 +157,84 @@ static int check_authorized(struct call *call, struct sbx_error *err)
 	return is_local(call) || link_get(client, call, err) ? 0 : -1;
 }
 
+static void record(struct call *call, bool identified)
+{
+	struct sbx_error err;
+
+	if (identified && jv_is_valid(call->json) && check_authorized(call, &err) < 0)
+		note(call, &err);
+	record_call(call, on_recorded);
+}
+
 static void on_decided(void *data, jv reply)
 {
 	struct call *call = data;
+	struct client *client = client_of(call);
 	struct sbx_error err;
-	jv decision, record;
+	jv decision;
 
+	if (client)
+		client->undecided--;
 	if (sbx_reply_open(reply, &decision, &err) < 0) {
 		sbx_error_set(&err, SBX_POLICY_DENIED, "it could not be authorized: %s",
 			      jv_is_valid(reply) ? err.message : "sbx-authz does not answer");
 		note(call, &err);
-	} else {
-		sbx_json_replace(&call->caller, sbx_json_copy(decision, "caller"));
-		if (sbx_json_has(decision, "refusal")) {
-			sbx_error_from_json(&err, sbx_json_get(decision, "refusal"));
-			note(call, &err);
-		}
-		if (jv_is_valid(call->json) && check_authorized(call, &err) < 0)
-			note(call, &err);
+		record(call, false);
+		return;
 	}
-	if (record_check(call, &err) < 0)
+	sbx_json_replace(&call->caller, sbx_json_copy(decision, "caller"));
+	if (sbx_json_has(decision, "refusal")) {
+		sbx_error_from_json(&err, sbx_json_get(decision, "refusal"));
 		note(call, &err);
-	record = record_of_call(call);
-	audit_commit(record, !sbx_json_flag(call->caller, "operator"), on_recorded, call);
+	} else if (client) {
+		grant_keep(client, call, decision);
+	}
+	record(call, true);
+}
+
+static void ask(struct client *client, struct call *call)
+{
+	jv question = jv_copy(client->credentials);
+
+	/* Until sbx-authz has spoken, and for the record if it never does. */
+	call->caller =
+		SBX_OBJECT({ "account", sbx_json_copy(sbx_json_get(question, "peer"), "account") });
+	if (!call->refusal.code || jv_is_valid(call->computer)) {
+		sbx_json_set(&question, "call", jv_copy(call->json));
+		sbx_json_set(&question, "computer", jv_copy(call->computer));
+	}
+	client->undecided++;
+	authz_ask(question, on_decided, call);
+}
+
+static int understand(struct call *call, bool allow_local, struct sbx_error *err)
+{
+	SBX_JSON raw = sbx_json_take(&call->request->call);
+
+	if (sbx_call_check(raw, false, &call->action, &call->json, err) < 0)
+		return -1;
+	call->computer_id = sbx_json_text(call->json, "computerId");
+	call->streams = sbx_json_flag(call->json, "stream");
+	return target_find(call->action, call->computer_id, allow_local, &call->computer, err);
 }
 
 void call_begin(struct sbx_request *request, const struct sbx_error *malformed)
 {
 	struct client *client = request->session->data;
 	struct call *call = SBX_NEW(struct call);
-	jv question = jv_copy(client->credentials);
 	struct sbx_error err;
 
 	call->request = request;
 	call->json = call->computer = jv_invalid();
-	/* Until sbx-authz has spoken, and for the record if it never does. */
-	call->caller =
-		SBX_OBJECT({ "account", sbx_json_copy(sbx_json_get(question, "peer"), "account") });
 	call->started_ms = sbx_uptime_ms();
+	call->epoch = grants_epoch();
 	sbx_uuid_make(call->id);
-	if (malformed)
-		note(call, malformed);
-	else if (sbx_call_check(request->call, false, &call->action, &call->json, &err) < 0 ||
-		 target_find(call->action, sbx_json_text(call->json, "computerId"),
-			     client->allow_local, &call->computer, &err) < 0)
-		note(call, &err);
-	if (!call->refusal.code || jv_is_valid(call->computer)) {
-		sbx_json_set(&question, "call", jv_copy(call->json));
-		sbx_json_set(&question, "computer", jv_copy(call->computer));
+	if (malformed || understand(call, client->allow_local, &err) < 0)
+		note(call, malformed ?: &err);
+	if (grant_covers(client, call)) {
+		call->caller = jv_copy(client->caller);
+		record(call, true);
+	} else {
+		ask(client, call);
 	}
-	authz_ask(question, on_decided, call);
 }

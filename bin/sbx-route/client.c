@@ -65,6 +65,7 @@ static void on_closed(struct sbx_session *session)
 	}
 	client_count(client->credentials, -1);
 	jv_free(client->credentials);
+	jv_free(client->caller);
 	free(client);
 }
 

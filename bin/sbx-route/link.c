@@ -57,7 +57,7 @@ static int connect_link(struct link *link, const char *service, struct sbx_error
 struct link *link_get(struct client *client, const struct call *call, struct sbx_error *err)
 {
 	const char *service = call->action->service;
-	const char *peer = service ?: sbx_json_text(call->json, "computerId");
+	const char *peer = service ?: call->computer_id;
 	struct link *link, *idle = NULL;
 	int count = 0;
 

@@ -1,11 +1,19 @@
 /* sbx-route: carries a call to the computer that it names, or refuses it. */
 #include "lib/client/client.h"
+#include "lib/launch.h"
 #include "route.h"
 
 static int start(struct sbx_error *err)
 {
-	(void)err;
-	helpers_start();
+	static const char *const others[] = { "authz", "audit", "spawn" };
+
+	/* One that cannot start is tried again by the first call that needs it. */
+	for (size_t i = 0; i < SBX_COUNT(others); i++) {
+		SBX_FD int fd = sbx_launch_connect(others[i], err);
+
+		if (fd < 0)
+			sbx_report(err);
+	}
 	return 0;
 }
 
@@ -15,7 +23,7 @@ static int serve(const struct sbx_invocation *invocation, struct sbx_error *err)
 		.name = "route",
 		.server = &client_server,
 		.start = start,
-		.stop = audit_flush,
+		.stop = record_flush,
 	};
 
 	return sbx_service_run(&service, invocation, err);

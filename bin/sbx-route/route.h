@@ -20,6 +20,26 @@ void token_watch_start(struct token_watch *watch, jv credentials,
 		       void (*lapsed)(void *data, const struct sbx_error *err), void *data);
 void token_watch_stop(struct token_watch *watch);
 
+/* grant.c: decisions that stand for a moment. */
+
+struct client;
+struct call;
+
+struct grant {
+	const struct sbx_action *action;
+	char computer_id[SBX_UUID_SIZE];
+	uint64_t epoch;
+	int64_t until_ms;
+};
+
+/* Changes whenever a decision could have. */
+uint64_t grants_epoch(void);
+void grants_withdraw(void);
+void grant_keep(struct client *client, const struct call *call, jv decision);
+bool grant_covers(struct client *client, const struct call *call);
+
+#define PATIENCE_MS SBX_SECONDS(5)
+
 /* client.c: a connection to the service. */
 
 struct client {
@@ -27,6 +47,10 @@ struct client {
 	/* Who is calling, as sbx-authz wants it: peer, token, taskId. */
 	jv credentials;
 	bool greeted, allow_local;
+	/* Its grants, the caller that they were for, and how many calls await a decision. */
+	struct grant grants[16];
+	jv caller;
+	int undecided;
 	LIST_HEAD(, link) links;
 	/* Calls that the client runs on its own machine, until it says how they went. */
 	LIST_HEAD(, call) local_calls;
@@ -45,19 +69,30 @@ void client_watch(struct client *client);
 
 /* call.c: one call on its way. */
 
+/* `refusal` is NULL once the record is committed. */
+typedef void record_done(struct call *call, const struct sbx_error *refusal);
+
 struct call {
+	/* Among its client's local calls, and among those whose record is on its way. */
 	LIST_ENTRY(call) link;
+	STAILQ_ENTRY(call) unrecorded;
+	record_done *recorded;
 	/* Until it is answered. */
 	struct sbx_request *request;
 	/* Absent or NULL as far as the call could not be understood. */
 	const struct sbx_action *action;
 	jv json, computer, caller;
+	/* Borrowed from `json`. */
+	const char *computer_id;
+	bool streams;
 	/* The first of the refusals that apply, or SBX_OK. */
 	struct sbx_error refusal;
 	/* Once it has been sent. */
 	struct link *via;
 	char id[SBX_UUID_SIZE];
 	int64_t started_ms;
+	/* As it was before its decision was asked for. */
+	uint64_t epoch;
 };
 
 void call_begin(struct sbx_request *request, const struct sbx_error *malformed);
@@ -72,23 +107,17 @@ int target_find(const struct sbx_action *action, const char *id, bool allow_loca
 
 int target_offline(const char *id, const char *state, struct sbx_error *err);
 
-/* helpers.c: the router's own connections to sbx-authz and sbx-audit. */
-
-void helpers_start(void);
+/* authz.c: the connection to sbx-authz. */
 /* Consumes the question. `done` may run before this returns. */
 void authz_ask(jv question, sbx_rpc_done *done, void *data);
-/* Commits a call's record, after any outcomes that are waiting. */
-void audit_commit(jv record, bool metered, sbx_rpc_done *done, void *data);
-/* An outcome goes with the next call's record, or within moments. */
-void audit_add(jv record);
-void audit_flush(void);
 
 /* record.c: what the audit is told. */
 
-/* Refuses a call that is too large to keep, and drops its arguments. */
-int record_check(struct call *call, struct sbx_error *err);
-jv record_of_call(const struct call *call);
-jv record_of_outcome(const struct call *call, jv reply);
+/* `done` may run before this returns. */
+void record_call(struct call *call, record_done *done);
+/* An outcome goes with the next call's record, or within moments. */
+void record_outcome(const struct call *call, jv reply);
+void record_flush(void);
 
 /* link.c: a client's own connection to one computer or service. */
 

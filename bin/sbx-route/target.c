@@ -5,16 +5,24 @@
 
 #define LOCAL_CAPABILITIES (SBX_CAP_SHELL | SBX_CAP_FILE | SBX_CAP_PORT)
 
+/* The last row is kept for as long as the database has not been written. */
 static int look_up(const char *id, jv *computer, struct sbx_error *err)
 {
 	static struct sbx_db *db;
+	static jv last;
+	int changed;
 
 	if (!db)
 		db = sbx_db_open("spawn", NULL, err);
-	if (!db)
+	changed = db ? sbx_db_changed(db, err) : -1;
+	if (changed || !sbx_equal(sbx_json_text(last, "computerId"), id))
+		sbx_json_free(&last);
+	if (changed < 0 ||
+	    (!jv_is_valid(last) && sbx_db_row(db, "SELECT * FROM routing WHERE computerId = ?",
+					      SBX_VALUES(jv_string(id)), &last, err) < 0))
 		return -1;
-	return sbx_db_row(db, "SELECT * FROM routing WHERE computerId = ?",
-			  SBX_VALUES(jv_string(id)), computer, err);
+	*computer = jv_copy(last);
+	return 0;
 }
 
 static bool provider_exists(const char *provider)

@@ -75,20 +75,37 @@ static int device_start(struct sbx_error *err)
 /* If the reply is leave to run the call here, makes the call ready for our sbx-devd. */
 static bool take_leave(jv reply, jv *call, jv *call_id)
 {
-	jv leave = sbx_json_get(reply, "local");
-	SBX_FREE char *target = sbx_text_trimmed(sbx_json_text(*call, "computerId") ?: "");
+	jv leave = sbx_client.refuse_local ? jv_invalid() : sbx_json_get(reply, "local");
+	SBX_FREE char *target = jv_is_valid(leave)
+					? sbx_text_trimmed(sbx_json_text(*call, "computerId") ?: "")
+					: NULL;
 
-	if (!jv_is_valid(leave) || sbx_client.refuse_local || !sbx_equal(target, SBX_LOCAL))
+	if (!sbx_equal(target, SBX_LOCAL))
 		return false;
 	*call_id = sbx_json_copy(leave, "callId");
 	sbx_json_set(call, "caller", sbx_json_copy(leave, "caller"));
 	return true;
 }
 
+/* What a local call read or printed stays here. */
+static jv summary_of(jv reply)
+{
+	static const char *const keys[] = { SBX_ENDING_KEYS };
+	jv result, ending;
+	struct sbx_error err;
+
+	if (sbx_reply_open(reply, &result, &err) < 0)
+		return sbx_reply_error(&(struct sbx_error){ err.code });
+	ending = jv_object();
+	for (size_t i = 0; i < SBX_COUNT(keys); i++)
+		sbx_json_set(&ending, keys[i], sbx_json_copy(result, keys[i]));
+	return sbx_reply_ok(ending);
+}
+
 static void report_outcome(jv call_id, jv reply)
 {
-	SBX_JSON line = SBX_OBJECT({ "outcome", jv_copy(call_id) },
-				   { "summary", sbx_reply_summary(reply) });
+	SBX_JSON line =
+		SBX_OBJECT({ "outcome", jv_copy(call_id) }, { "summary", summary_of(reply) });
 
 	if (router.conn)
 		sbx_conn_send(router.conn, line);
@@ -110,7 +127,7 @@ static void conclude(void *data, jv reply)
 		report_outcome(pending->call_id, given);
 		sbx_json_set(&given, "computerId", jv_string(SBX_LOCAL));
 	}
-	sbx_json_set(&given, "id", jv_invalid());
+
 	pending->done(pending->data, given);
 	jv_free(pending->call);
 	jv_free(pending->call_id);

@@ -17,6 +17,7 @@ struct statement {
 struct sbx_db {
 	sqlite3 *handle;
 	char *path;
+	int64_t version;
 	SLIST_HEAD(, statement) statements;
 };
 
@@ -145,6 +146,29 @@ int sbx_db_row(struct sbx_db *db, const char *sql, jv params, jv *row, struct sb
 		return -1;
 	*row = jv_copy(sbx_json_at(rows, 0));
 	return 0;
+}
+
+int sbx_db_run_texts(struct sbx_db *db, const char *sql, int64_t number, const char *const *texts,
+		     struct sbx_error *err)
+{
+	sqlite3_stmt *statement = prepare(db, sql);
+
+	if (statement)
+		sqlite3_bind_int64(statement, 1, number);
+	for (int i = 0; statement && texts[i]; i++)
+		sqlite3_bind_text(statement, i + 2, texts[i], -1, SQLITE_STATIC);
+	return sbx_db_run(db, sql, SBX_NO_VALUES, NULL, err);
+}
+
+int sbx_db_changed(struct sbx_db *db, struct sbx_error *err)
+{
+	sqlite3_stmt *statement = prepare(db, "PRAGMA data_version");
+	int64_t before = db->version;
+	int status = statement && sqlite3_step(statement) == SQLITE_ROW ? 0 : db_fail(db, err);
+
+	db->version = status < 0 ? -1 : sqlite3_column_int64(statement, 0);
+	sqlite3_reset(statement);
+	return status < 0 ? -1 : db->version != before;
 }
 
 int sbx_db_end(struct sbx_db *db, int status, struct sbx_error *err)

@@ -21,6 +21,11 @@ struct sbx_db *sbx_db_open(const char *name, const char *const *migrations, stru
 int sbx_db_run(struct sbx_db *db, const char *sql, jv params, jv *rows, struct sbx_error *err);
 /* The same for a query of at most one row. *row is absent if there is none. */
 int sbx_db_row(struct sbx_db *db, const char *sql, jv params, jv *row, struct sbx_error *err);
+/* For the busiest statement: a number and then strings, with no JSON in between. */
+int sbx_db_run_texts(struct sbx_db *db, const char *sql, int64_t number, const char *const *texts,
+		     struct sbx_error *err);
+/* Returns 1 if another process has committed since the last time that this was asked. */
+int sbx_db_changed(struct sbx_db *db, struct sbx_error *err);
 /* Commits the open transaction if `status` is 0; otherwise, or failing that, rolls it back. */
 int sbx_db_end(struct sbx_db *db, int status, struct sbx_error *err);
 /* Makes all that is committed survive a power cut. */
