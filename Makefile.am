@@ -80,7 +80,7 @@ pkglibexec_PROGRAMS = out/libexec/sbx/provider-native
 out_libexec_sbx_provider_native_SOURCES = bin/provider-native/base.c \
 	bin/provider-native/cgroup.c bin/provider-native/create.c bin/provider-native/filter.c \
 	bin/provider-native/hierarchy.c bin/provider-native/ids.c bin/provider-native/init.c \
-	bin/provider-native/main.c bin/provider-native/native.h bin/provider-native/record.c \
+	bin/provider-native/main.c bin/provider-native/native.h bin/provider-native/network.c bin/provider-native/record.c \
 	bin/provider-native/rootfs.c bin/provider-native/skeleton.c
 
 BUILT_SOURCES = out/default-template.h

@@ -62,8 +62,6 @@ const struct sbx_action sbx_manage_actions[] = {
 	},
 	{
 		"computer", "remove", "End a computer and delete its files.", NULL,
-		SBX_PARAMS({ "wait", SBX_BOOL, "Reply only when nothing is left of it; by default "
-			     "true." }),
 		.service = "spawn", .targeted = true, .rescue = true,
 	},
 	{

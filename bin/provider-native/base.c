@@ -19,6 +19,8 @@
 
 #define FILE_MAX SBX_MIB(16)
 
+static glob_t sources;
+static uint64_t version;
 static const char *destination;
 
 static int copy_file(const char *from, const char *to, mode_t mode)
@@ -54,14 +56,16 @@ static int copy_entry(const char *path, const struct stat *st, int kind, struct 
 }
 
 /* Workers may race to make it. It appears whole or not at all, and either's will do. */
-static int make(const char *folder, const glob_t *sources)
+static int make(const char *folder)
 {
 	SBX_FREE char *draft = sbx_format("%s.%d", folder, getpid());
 	int status = sbx_tree_remove(AT_FDCWD, draft) < 0 ? -1 : mkdir(draft, 0755), cause;
 
 	destination = draft;
-	for (size_t i = 0; status == 0 && i < sources->gl_pathc; i++)
-		status = nftw(sources->gl_pathv[i], copy_entry, 16, FTW_PHYS | FTW_ACTIONRETVAL);
+	for (size_t i = 0; status == 0 && i < sources.gl_pathc; i++)
+		if (lstat(sources.gl_pathv[i], &(struct stat){ 0 }) == 0)
+			status = nftw(sources.gl_pathv[i], copy_entry, 16,
+				      FTW_PHYS | FTW_ACTIONRETVAL);
 	if (status == 0 && rename(draft, folder) == 0)
 		return 0;
 	cause = errno;
@@ -71,19 +75,26 @@ static int make(const char *folder, const glob_t *sources)
 }
 
 /* A mounted layer must not change, so each state of the sources has a folder of its own. */
-char *base_folder(struct sbx_error *err)
+void base_survey(void)
 {
-	SBX_AUTO(globfree) glob_t sources = { 0 };
-	uint64_t version = 0;
+	static struct stat etc;
 	struct stat st;
-	char *folder;
 
-	glob(SOURCES, GLOB_BRACE | GLOB_NOSORT, NULL, &sources);
+	if (sbx_file_changed("/etc", &etc)) {
+		globfree(&sources);
+		glob(SOURCES, GLOB_BRACE, NULL, &sources);
+	}
+	version = 0;
 	for (size_t i = 0; i < sources.gl_pathc; i++)
 		if (lstat(sources.gl_pathv[i], &st) == 0)
 			version = sbx_hash(version, &st.st_ctim, sizeof(st.st_ctim));
-	folder = sbx_format("bases/%016" PRIx64, version);
-	if (access(folder, F_OK) == 0 || make(folder, &sources) == 0)
+}
+
+char *base_folder(struct sbx_error *err)
+{
+	char *folder = sbx_format("bases/%016" PRIx64, version);
+
+	if (access(folder, F_OK) == 0 || make(folder) == 0)
 		return folder;
 	sbx_error_set_errno(err, "copy the packages' part of /etc");
 	free(folder);

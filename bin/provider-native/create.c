@@ -13,6 +13,8 @@
 #define START_SECONDS 30
 #define USUAL_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
+bool devd_proven;
+
 static int make_folders(const struct sandbox *sandbox, struct sbx_error *err)
 {
 	SBX_FREE char *upper = sbx_format("%s/upper", sandbox->folder);
@@ -100,6 +102,24 @@ static int expect(int fd, const char *words, struct sbx_error *err)
 	return sbx_equal(sbx_buf_text(&heard), words) ? 0 : explain(fd, &heard, err);
 }
 
+static int see_through(const struct sandbox *sandbox, pid_t pid, int fd, jv request,
+		       struct sbx_error *err)
+{
+	SBX_BUF settings = { 0 };
+
+	sbx_fd_write(fd, "\n", 1);
+	sbx_buf_add(&settings, "\n", 1);
+	settings_for_devd(sandbox, request, &settings);
+	if (expect(fd, "\n", err) < 0 || ids_map(pid, &sandbox->ids, err) < 0)
+		return -1;
+	sbx_fd_write(fd, settings.data, settings.size);
+	shutdown(fd, SHUT_WR);
+	/* It is confined, and about to become sbx-devd. Calls can wait on its socket already. */
+	if (expect(fd, "\n", err) < 0)
+		return -1;
+	return devd_proven ? 0 : expect(fd, "ready\n", err);
+}
+
 static int start_init(struct sandbox *sandbox, jv request, struct sbx_error *err)
 {
 	struct clone_args birth = {
@@ -108,7 +128,6 @@ static int start_init(struct sandbox *sandbox, jv request, struct sbx_error *err
 		.exit_signal = SIGCHLD,
 		.cgroup = (uint64_t)SBX_MAX(sandbox->cgroups.birth_fd, 0),
 	};
-	SBX_BUF settings = { 0 };
 	SBX_PAIR(channel);
 	pid_t pid;
 
@@ -117,6 +136,7 @@ static int start_init(struct sandbox *sandbox, jv request, struct sbx_error *err
 		       sizeof(struct timeval)) < 0)
 		return sbx_fail_errno(err, "make a socket");
 	sandbox->channel_fd = channel[1];
+	sandbox->worker_fd = (int)syscall(SYS_pidfd_open, getpid(), 0);
 	pid = (pid_t)syscall(SYS_clone3, &birth, sizeof(birth));
 	if (pid < 0) {
 		sbx_error_set_errno(err, "make the computer's namespaces");
@@ -131,15 +151,10 @@ static int start_init(struct sandbox *sandbox, jv request, struct sbx_error *err
 	SBX_FREE char *mark = sbx_process_mark(pid);
 	SBX_FREE char *line = sbx_format(RECORD_INIT "%s\n", mark ?: "");
 
-	/* It goes on only once we send this byte, by when it is on record. */
-	sbx_buf_add(&settings, "\n", 1);
-	settings_for_devd(sandbox, request, &settings);
-	if (record_add(sandbox->folder, line, err) < 0 || expect(channel[0], "\n", err) < 0 ||
-	    ids_map(pid, &sandbox->ids, err) < 0)
+	/* It goes on only at our first byte, by when it is on record. */
+	if (record_add(sandbox->folder, line, err) < 0 || network_enter(err) < 0)
 		return -1;
-	sbx_fd_write(channel[0], settings.data, settings.size);
-	shutdown(channel[0], SHUT_WR);
-	return expect(channel[0], "ready\n", err);
+	return see_through(sandbox, pid, channel[0], request, err);
 }
 
 static void unmake(void *request)

@@ -2,20 +2,20 @@
  * Turns a fresh process into a computer's PID 1, giving up privilege in stages:
  *
  *	born with new mount and PID namespaces, and the provider's rights: builds the root;
- *	enters its user namespace and the others, and waits for its ids;
- *	drops capabilities, loads the seccomp filter, and becomes sbx-devd.
+ *	takes the worker's network namespace, enters a user namespace of its own, and waits for its
+ *ids; drops capabilities, loads the seccomp filter, and becomes sbx-devd.
  *
  * Whatever fails is written to the worker as a reply. If the worker dies first, so do we.
  */
 #include <grp.h>
 #include <linux/capability.h>
 #include <linux/securebits.h>
-#include <net/if.h>
+
 #include <sched.h>
-#include <sys/ioctl.h>
+
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
+
 #include <sys/syscall.h>
 
 #include "lib/call.h"
@@ -64,16 +64,6 @@ static int enter_user_namespace(const struct sandbox *sandbox, struct sbx_error 
 	return 0;
 }
 
-static int enter_network(void)
-{
-	struct ifreq loopback = { .ifr_name = "lo",
-				  .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING };
-	SBX_FD int fd =
-		unshare(CLONE_NEWNET) < 0 ? -1 : socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-
-	return fd < 0 ? -1 : ioctl(fd, SIOCSIFFLAGS, &loopback);
-}
-
 /* At exec, root gets the bounding set and the inheritable set. sbx-devd then clears the latter. */
 static int drop_capabilities(void)
 {
@@ -93,23 +83,38 @@ static int drop_capabilities(void)
 	return 0;
 }
 
-static int settle_in(const struct sandbox *sandbox, int sysctl_fd, struct sbx_error *err)
+/* Each is one byte from the worker, who may have given up. */
+static void await_worker(const struct sandbox *sandbox)
 {
 	char byte;
 
-	if (sbx_fd_write(sandbox->channel_fd, "\n", 1) < 0 || enter_network() < 0)
-		return sbx_fail_errno(err, "make a network namespace");
 	if (read(sandbox->channel_fd, &byte, 1) != 1)
 		_exit(1);
+}
+
+static int join_network(const struct sandbox *sandbox, int sysctl_fd, struct sbx_error *err)
+{
+	await_worker(sandbox);
+	if (setns(sandbox->worker_fd, CLONE_NEWNET) < 0)
+		return sbx_fail_errno(err, "enter the network namespace");
+	return network_open_low_ports(sysctl_fd, err);
+}
+
+static int settle_in(const struct sandbox *sandbox, int sysctl_fd, struct sbx_error *err)
+{
+	sbx_fd_write(sandbox->channel_fd, "\n", 1);
+	/* While the worker maps our ids. */
+	if (drop_capabilities() < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+		return sbx_fail_errno(err, "drop privileges");
+	await_worker(sandbox);
 	if (setresgid(0, 0, 0) < 0 || setresuid(0, 0, 0) < 0 || sethostname(sandbox->id, 8) < 0 ||
 	    setdomainname("", 0) < 0)
 		return sbx_fail_errno(err, "become the computer's root");
 	/* The filter cannot see into clone3(), so this is what refuses a nested user namespace. */
 	if (sbx_file_write(sysctl_fd, "user/max_user_namespaces", 0, "0") < 0)
 		return sbx_fail_errno(err, "forbid nested user namespaces");
-	if (lower_limit(RLIMIT_NOFILE, FILES_MAX) < 0 || lower_limit(RLIMIT_CORE, 0) < 0 ||
-	    drop_capabilities() < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
-		return sbx_fail_errno(err, "drop privileges");
+	if (lower_limit(RLIMIT_NOFILE, FILES_MAX) < 0 || lower_limit(RLIMIT_CORE, 0) < 0)
+		return sbx_fail_errno(err, "set limits");
 	return filter_load(err);
 }
 
@@ -128,7 +133,8 @@ static int become(const struct sandbox *sandbox, int *channel_fd, struct sbx_err
 	/* Changing ids is to cost no capability until we are in the new user namespace. */
 	if (setsid() < 0 || prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) < 0)
 		return sbx_fail_errno(err, "keep capabilities");
-	if (rootfs_enter(sandbox, &sysctl_fd, err) < 0 || enter_user_namespace(sandbox, err) < 0 ||
+	if (rootfs_enter(sandbox, &sysctl_fd, err) < 0 ||
+	    join_network(sandbox, sysctl_fd, err) < 0 || enter_user_namespace(sandbox, err) < 0 ||
 	    settle_in(sandbox, sysctl_fd, err) < 0)
 		return -1;
 	memcpy(fds + DEVD_FIRST_FD, cgroups->devd_fds, sizeof(cgroups->devd_fds));
@@ -136,6 +142,7 @@ static int become(const struct sandbox *sandbox, int *channel_fd, struct sbx_err
 		return sbx_fail_errno(err, "pass descriptors");
 	*channel_fd = STDOUT_FILENO;
 	fcntl(DEVD_PROGRAM_FD, F_SETFD, FD_CLOEXEC);
+	sbx_fd_write(STDOUT_FILENO, "\n", 1);
 	fexecve(DEVD_PROGRAM_FD, argv, no_variables);
 	return sbx_fail_errno(err, "run sbx-devd");
 }

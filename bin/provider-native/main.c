@@ -95,7 +95,10 @@ static int run_operation(void *data, jv *result, struct sbx_error *err)
 
 static void on_done(void *data, jv reply)
 {
-	sbx_answer(data, jv_copy(reply));
+	struct sbx_request *request = data;
+
+	devd_proven |= request->data == operations && sbx_json_flag(reply, "ok");
+	sbx_answer(request, jv_copy(reply));
 }
 
 static int begin(struct sbx_request *request, struct sbx_error *err)
@@ -108,6 +111,9 @@ static int begin(struct sbx_request *request, struct sbx_error *err)
 	/* Where no computer can be made, what is left of one can still be removed. */
 	if (prepare(err) < 0 && (lock_fd < 0 || request->data == operations))
 		return -1;
+
+	if (request->data == operations)
+		base_survey();
 
 	struct sbx_work work = { run_operation, on_done,
 				 (int[]){ -1, -1, STDERR_FILENO, lock_fd, devd_fd },

@@ -73,9 +73,17 @@ int cgroup_remove(const char *folder, struct sbx_error *err);
 
 /* base.c: the part of /etc that is copied from the host's packages. */
 
+/* Looks at the host, so that workers need not. */
+void base_survey(void);
 /* Returns its folder, relative to state/native, having made it if the host has changed. */
 char *base_folder(struct sbx_error *err);
 void bases_collect(void);
+
+/* network.c */
+
+int network_enter(struct sbx_error *err);
+/* From within it. Root inside has no capability there, and must still be able to listen on 80. */
+int network_open_low_ports(int sysctl_fd, struct sbx_error *err);
 
 /* filter.c */
 
@@ -96,6 +104,8 @@ struct sandbox {
 	int listen_fd;
 	/* To the worker: the handshake, then the settings one way and readiness the other. */
 	int channel_fd;
+	/* The worker, whose network namespace it takes. */
+	int worker_fd;
 };
 
 /* Leaves us in the new root. *sysctl_fd is a way into /proc/sys, which is otherwise read-only. */
@@ -108,6 +118,9 @@ _Noreturn void init_become(const struct sandbox *sandbox);
 int skeleton_make(const char *id, struct sbx_error *err);
 
 /* The operations, each run in a worker. */
+
+/* Once one computer has come up, a create does not wait for sbx-devd to be loaded. */
+extern bool devd_proven;
 
 int sandbox_create(jv request, jv *result, struct sbx_error *err);
 int sandbox_stop(jv request, jv *result, struct sbx_error *err);

@@ -113,7 +113,7 @@ static const struct sbx_server server = {
 
 static int run(void)
 {
-	signal(SIGPIPE, SIG_IGN);
+
 	sbx_child_reap_all();
 	sbx_loop_run();
 	return 0;
@@ -164,8 +164,10 @@ static int run_serve(const struct sbx_invocation *invocation, struct sbx_error *
 
 	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
 
-	if (null < 0 || sbx_fd_write(STDOUT_FILENO, "ready\n", 6) < 0)
-		return sbx_fail_errno(err, "report readiness");
+	if (null < 0)
+		return sbx_fail_errno(err, "open /dev/null");
+	/* The provider need not have waited for this. */
+	sbx_fd_write(STDOUT_FILENO, "ready\n", 6);
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)
 		dup2(null, fd);
 	close(null);
@@ -185,5 +187,6 @@ static const struct sbx_command commands[] = {
 
 int main(int argc, char **argv)
 {
+	signal(SIGPIPE, SIG_IGN);
 	return sbx_main(commands, argc, argv);
 }

@@ -1,15 +1,6 @@
 /* sbx-run: a throwaway computer for one command. */
 #include "lib/client/client.h"
 
-/* The computer goes with this process however that ends. Asking only makes it certain sooner. */
-static void discard(const char *id)
-{
-	struct sbx_error err;
-
-	sbx_client_call(sbx_call_make("computer", "remove", id, SBX_OBJECT({ "wait", jv_false() })),
-			NULL, &err);
-}
-
 static int run(const struct sbx_invocation *invocation, struct sbx_error *err)
 {
 	SBX_JSON wishes = jv_copy(invocation->args);
@@ -17,6 +8,7 @@ static int run(const struct sbx_invocation *invocation, struct sbx_error *err)
 		SBX_OBJECT({ "cwd", sbx_json_copy(invocation->options, "cwd") },
 			   { "timeoutMs", sbx_json_copy(invocation->options, "timeoutMs") });
 
+	/* sbx-spawn removes it when this process ends, however that comes about. */
 	sbx_json_set(&wishes, "ephemeral", jv_true());
 
 	SBX_FREE char *id = sbx_client_create(wishes, jv_invalid(), err);
@@ -25,7 +17,7 @@ static int run(const struct sbx_invocation *invocation, struct sbx_error *err)
 	if (!id)
 		return -1;
 	status = sbx_client_attach(id, args, invocation->options, invocation->operands, err);
-	discard(id);
+
 	sbx_client_follow_signal(status);
 	return status;
 }

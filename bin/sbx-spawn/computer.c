@@ -151,17 +151,13 @@ int computer_destroy(struct computer *computer, struct sbx_error *err)
 int computer_remove(struct sbx_request *request, struct sbx_error *err)
 {
 	struct computer *computer = computer_find(sbx_json_text(request->call, "computerId"));
-	bool wait = !sbx_json_is(sbx_json_get(request->args, "wait"), JV_KIND_FALSE);
 
-	if (computer && wait) {
-		waiters_add(&computer->removers, request);
-		if (computer_destroy(computer, err) < 0)
-			waiters_answer(&computer->removers, sbx_reply_error(err));
-		return 0;
-	}
-	if (computer && computer_destroy(computer, err) < 0)
-		return -1;
-	return sbx_reply(request, jv_object());
+	if (!computer)
+		return sbx_reply(request, jv_object());
+	waiters_add(&computer->removers, request);
+	if (computer_destroy(computer, err) < 0)
+		waiters_answer(&computer->removers, sbx_reply_error(err));
+	return 0;
 }
 
 static void destroy_unasked(struct computer *computer)
