@@ -77,10 +77,10 @@ static enum sbx_code code_of_errno(int number)
 static void compose(struct sbx_error *err, const char *cause, const char *format, va_list args)
 {
 	char message[sizeof(err->message)];
-	size_t cause_size = cause ? SBX_MIN(strlen(cause) + 2, sizeof(message) - 200) : 0;
+	size_t cause_size = *cause ? SBX_MIN(strlen(cause) + 2, sizeof(message) - 200) : 0;
 
 	vsnprintf(message, sizeof(message) - cause_size, format, args);
-	if (cause)
+	if (*cause)
 		snprintf(message + strlen(message), cause_size + 1, ": %s", cause);
 	memcpy(err->message, message, sizeof(message));
 }
@@ -91,7 +91,7 @@ void sbx_error_set(struct sbx_error *err, enum sbx_code code, const char *format
 	va_list args;
 
 	va_start(args, format);
-	compose(&fresh, NULL, format, args);
+	compose(&fresh, "", format, args);
 	va_end(args);
 	*err = fresh;
 }

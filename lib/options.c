@@ -234,7 +234,7 @@ static const struct sbx_command *choose(const struct sbx_command *commands, cons
 	if (unnamed)
 		return unnamed;
 	if (sbx_equal(word, "--help") || sbx_equal(word, "-h") || sbx_equal(word, "--version"))
-		inform(word + strspn(word, "-"), commands, true);
+		inform(nearest.wrong + strspn(nearest.wrong, "-"), commands, true);
 	sbx_nearest_explain(&nearest, "command", &err);
 	sbx_usage_error("%s", word ? err.message : "name a command");
 }

@@ -140,7 +140,7 @@ int sbx_param_check(const struct sbx_param *param, jv value, jv *clean, struct s
 		return sbx_fail(err, SBX_LIMIT_EXCEEDED, "%s has more than %d members", param->name,
 				SBX_ITEMS_MAX);
 	SBX_JSON_EACH(member, value) {
-		jv item;
+		jv item = jv_invalid();
 
 		if (!list && (!member.key_size || member.key_size > 256 ||
 			      strcspn(member.key, "=") != member.key_size))

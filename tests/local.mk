@@ -2,6 +2,10 @@ check_PROGRAMS = out/tests/bench-calls
 out_tests_bench_calls_SOURCES = tests/bench/calls.c
 out_tests_bench_calls_LDADD =
 
+check_PROGRAMS += out/tests/unit-conn out/tests/unit-text
+out_tests_unit_conn_SOURCES = tests/unit/conn.c
+out_tests_unit_text_SOURCES = tests/unit/text.c
+
 EXTRA_DIST += tests .clang-format .clang-tidy
 with_build = SBX_BUILD="$(abs_builddir)" PATH="$(abs_builddir)/out/bin:$$PATH"
 

@@ -36,7 +36,7 @@ static double now_ms(void)
 	struct timespec now;
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
+	return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
 }
 
 static void *allocate(size_t count, size_t size)
@@ -104,12 +104,11 @@ static void receive_reply(struct bench *b)
 		errx(1, "the filter ended with replies still owed");
 
 	const char *member = strstr(line, "\"id\":");
-	long id;
+	long id = member ? strtol(member + strlen("\"id\":"), NULL, 10) : -1;
 
 	if (!strstr(line, "\"ok\":true"))
 		errx(1, "not ok: %s", line);
-	if (!member || sscanf(member, "\"id\":%ld", &id) != 1 || id < 0 || id > b->count ||
-	    b->answered[id])
+	if (id < 0 || id > b->count || b->answered[id])
 		errx(1, "not owed: %s", line);
 	b->answered[id] = true;
 }
@@ -157,7 +156,7 @@ static double measure_rate(struct bench *b)
 	for (long i = 0; i < b->count; i++)
 		receive_reply(b);
 
-	double rate = b->count * 1e3 / (now_ms() - start_ms);
+	double rate = (double)b->count * 1e3 / (now_ms() - start_ms);
 	await_success(writer, "the writer");
 	return rate;
 }

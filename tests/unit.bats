@@ -1,0 +1,10 @@
+#!/usr/bin/env bats
+# The programs of tests/unit.
+
+@test "sizes, durations, UTF-8, base64 and JSON text" {
+	"$SBX_BUILD/out/tests/unit-text"
+}
+
+@test "lines and frames, cut up in every way" {
+	"$SBX_BUILD/out/tests/unit-conn"
+}
