@@ -1,0 +1,108 @@
+provider-native(8)
+
+# NAME
+
+provider-native - make sandboxes out of Linux namespaces
+
+# SYNOPSIS
+
+_LIBEXECDIR_/sbx/*provider-native* [*--held*]++
+_LIBEXECDIR_/sbx/*provider-native hold*
+
+# DESCRIPTION
+
+Starts, stops, measures and removes computers for *sbx-spawn*(1), which runs it
+as a child or reaches it through _sbx-provider-native.socket_. In a system
+installation it is the only part that runs as root. Computers do not depend on
+it once they run. *sbx-security*(7) describes what it builds.
+
+# OPTIONS
+
+*--held*
+	Put computers beneath the cgroup that *hold* keeps, not beneath its own.
+
+*hold*
+	Write down this process's cgroups, and wait for ever. It is all that
+	_sbx-computers.service_ runs, so that computers have a delegated cgroup
+	which no restart of a service ends.
+
+# PROTOCOL
+
+Requests are JSON lines on standard input, each with an *id* and an *op*.
+Replies are as in *sbx-protocol*(7), in any order. A request names no path, user
+or program of the host.
+
+*create*
+	Takes *computerId*, a UUID; *slot*, a number from 0 that no other
+	computer has, which chooses its user ids; *capabilities*; *env*;
+	*limits*, with any of *memory* in bytes, *cpus* and *pids*; and
+	*required*, the names of the limits without which it is to fail. Gives
+	*limits* and *limitsUnenforced*. From then on the computer's
+	*sbx-devd*(1) takes calls on its socket. A failure undoes all steps.
+
+*stop*
+	Takes *computerId*. Kills its processes, and removes its cgroups and its
+	socket.
+
+*remove*
+	The same, and deletes its files. Both may be repeated, and succeed for a
+	computer that does not exist.
+
+*measure*
+	Takes *computerIds*, and gives for each id the bytes of disk that its
+	files use.
+
+# EXIT STATUS
+
+As in *sbx*(7). It exits 0 when its input has ended and all is answered.
+
+# LIMITS
+
+It needs:
+
+- Linux 5.14 or later, with user namespaces allowed; for AppArmor, see
+  *sbx-security*(7).
+- A merged _/usr_: _/bin_, _/sbin_ and _/lib_ are links into it. The libraries
+  of *sbx-devd* must be there too.
+- _STATE_ on a local file system that has user extended attributes and is not
+  itself an overlay.
+- As an ordinary user, a _/proc_ of which no part is covered; containers often
+  cover some.
+
+One provider works on a _STATE_ at a time, and the next waits for it. A computer
+has 30 seconds to start. For cgroups, see LIMITS in *sbx-spawn*(1).
+
+# FILES
+
+_STATE/native/computers/ID/upper/_
+	All files that the computer has written.
+
+_STATE/native/computers/ID/record_
+	Its cgroups and its PID 1, written before either is put to use.
+
+_STATE/native/bases/_
+	The shared copies of part of _/etc_.
+
+_RUN/computers/ID_
+	The socket of its *sbx-devd*.
+
+_RUN/computers.cgroup_
+	Written by *hold*.
+
+# EXAMPLES
+
+With no services running:
+
+```
+$ provider=$(dirname "$(command -v sbx-run)")/../libexec/sbx/provider-native
+$ id=0b5c1e0e-6f1c-4d57-9a55-3f6d2c1b7a90
+$ jq -nc --arg id $id '{id: 1, op: "create", computerId: $id, slot: 0,
+>     capabilities: ["shell"], limits: {pids: 64}}' | "$provider"
+{"id":1,"ok":true,"result":{"limits":{"pids":64},"limitsUnenforced":{}}}
+$ jq -nc --arg id $id '{id: 2, op: "remove", computerId: $id}' | "$provider"
+{"id":2,"ok":true,"result":{}}
+```
+
+# SEE ALSO
+
+*sbx*(7), *sbx-spawn*(1), *sbx-security*(7)

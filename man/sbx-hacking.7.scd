@@ -1,0 +1,160 @@
+sbx-hacking(7)
+
+# NAME
+
+sbx-hacking - how sbx is built, and how to change it
+
+# LAYOUT
+
+[[ _bin/PROGRAM/_
+:< one folder a program, one job a file
+|  _lib/_
+:  what programs share; they never include each other
+|  _man/_
+:  this manual, in scdoc
+|  _etc/_
+:  the default template, which is compiled in
+|  _systemd/_
+:  the parts that the system and user units are assembled from
+|  _tests/_
+:  bats suites, _rig/_ and _bench/_
+|  _out/_
+:  what *make* builds, in the shape of an installation
+
+# FIVE RULES
+
+. *A computer is an sbx-devd at the end of a connection.* Tools are written once,
+  there. A provider only starts and ends it.
+. *Nothing is guessed, and nothing falls back*: not the target, and not the
+  isolation. What cannot be done as asked fails with a typed error that names
+  the cause and the cure.
+. *Control is JSON lines; bulk is bytes.* Streams never pass through the JSON
+  parser.
+. *Whatever comes out of a computer is hostile*, its *sbx-devd* included:
+  replies, names, trees, sizes and timing.
+. *Any service may be killed at any instant.* Computers outlive services. State
+  is in SQLite and on disk, and a restart reconciles the two.
+
+# THE WAY OF A CALL
+
+```
+ sbx-run, sbx-exec, sbx-cp, sbx-port, the sbx-route filter
+                        |
+     sbx-authz <--- sbx-route ---> sbx-audit
+      may it?         |    |       record it
+                      |    +-----> sbx-spawn ---> provider-native
+                      v
+                  sbx-devd, which checks again
+```
+
+_bin/sbx-route/call.c_ is the whole way:
+
+. Check the call against the table of tools.
+. Find its computer, by reading *sbx-spawn*'s database.
+. Ask *sbx-authz*. Without a policy, leave for one action on one computer stands
+  on that connection for up to a second, or until a token call or a policy file
+  withdraws it; see _grant.c_.
+. Have *sbx-audit* commit the record. A refusal comes this far too.
+. Send on the call that was authorized, not the line that was read, with
+  *caller* added: to the computer, or to the service that owns a management
+  action. Each client has its own connection to each of these.
+. Rebuild the reply, or relay the frames, and record the outcome.
+
+# THE LIBRARY
+
+Each header says how its module is used. _libcore.a_ is _lib/\*.c_:
+
+[[ base, undo, error
+:< scoped cleanup, buffers, the undo stack, the one list of codes
+|  json, text, id, file, paths
+:  checked access to libjq's values; small helpers
+|  schema, tools, call, options
+:  one description for calls, files and command lines
+|  loop, child, worker
+:  libuv's loop; processes; blocking work in a fork
+|  sock, conn, stream
+:  sockets and peers; lines and frames; back-pressure
+|  rpc, server, launch
+:  the calling side; the answering side; starting a service
+
+
+_lib/client/_ is for commands, _lib/service/_ (configuration, SQLite, SHA-256)
+for services, and _lib/tree/_ for trees of files. The wire's limits are in
+_lib/limits.h_. A program keeps only the libraries that it uses, since start-up
+is most of what a client costs.
+
+# ADDING AN ACTION
+
+. Describe it in one of _lib/tools-\*.c_: its parameters, the capability and
+  handles that it needs, and which parameters are *audited*. Validation, both
+  authorizations, the audit, *sbx-route tools* and the reference in
+  *sbx-protocol*(7) follow from that.
+. Write an *sbx_handler*, and add it to the *routes* in the _main.c_ of
+  *sbx-devd* or of the service that the entry names. A handler fails, or else
+  answers, now or later. Work that may block goes to a worker.
+. For a command, name the action in its *struct sbx_command*: each parameter
+  with an *option* becomes one.
+. Test it, and put any new option or limit in the manual.
+
+# STYLE
+
+GNU C11, tabs, 100 columns, by _.clang-format_; one thread a process. A file is a
+few hundred lines, and opens with its job and whom it trusts. A function fits a
+screen. Comments give reasons, order and ownership. Shared names are
+*sbx_noun_verb*, and units are in names.
+
+A function returns 0 or -1 and fills its caller's error; callers add context,
+and only the top reports. Assert on our bugs, never on input. Memory and
+descriptors go with their scope, and changes to the system with an undo stack.
+Descriptors are born close-on-exec. Prefer a table to a chain of *if*. Read JSON
+only through _lib/json.h_, since libjq aborts on a wrong kind.
+
+# STATE
+
+Each database is SQLite in WAL mode, _STATE/NAME/NAME.db_, and only its own
+service writes it. A step that changes the host first records its intent, so
+that a restart can finish or undo it.
+
+To change a schema, append to that service's *migrations*; never edit one that
+was released. *user_version* counts those applied, each in a transaction. A
+database from a newer release is refused untouched. What users must do to
+upgrade goes in _CHANGELOG.md_.
+
+# TESTS
+
+*make check* [*SUITES=*"_a b_"]
+	Runs _tests/\*.bats_, or only those named, as root or as a user. It names
+	what was skipped for want of a component; with *CI* set, that fails.
+
+*make check-full*
+	Adds the slow tests, which look at *SBX_TEST_FULL*.
+
+*make lint*
+	clang-format, clang-tidy and shellcheck. *make tidy/*_FILE_ does one C
+	file.
+
+*make bench*
+	See *sbx-performance*(7).
+
+_.ci/run_
+	Builds with warnings as errors, lints, and runs the tests.
+
+Tests drive the real programs, each under an *SBX_HOME* of its own, with the
+helpers in _tests/common.bash_. They wait for readiness, never for a fixed time.
+A test of a refusal also proves that nothing happened. _tests/manual.bats_ runs
+the examples of this manual and of the README, and compares their output.
+
+The rigs in _tests/rig/_ take root, and each has *up*, *run* and *down*:
+
+[[ _jail_
+:< private namespaces and cgroups, which keep daemons off the host
+|  _systemd_
+:  systemd as PID 1 in a container, with two users
+|  _guest_
+:  the same in QEMU, for pure cgroup v2
+|  _docker_
+:  dockerd, as a peer for the benchmark
+
+# SEE ALSO
+
+*sbx*(7), *sbx-protocol*(7), *sbx-security*(7)

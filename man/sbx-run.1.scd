@@ -1,0 +1,55 @@
+sbx-run(1)
+
+# NAME
+
+sbx-run - run one command on a throwaway computer
+
+# SYNOPSIS
+
+*sbx-run* [_OPTION_]... [--] [_CMD_...]
+
+# DESCRIPTION
+
+Makes a computer, and runs _CMD_ on it as *sbx-exec*(1) would. When *sbx-run*
+ends, even by SIGKILL, the computer and its files are removed; the removal may
+finish after *sbx-run* has exited. Nothing of the current folder is inside:
+pipe in what the command needs.
+
+# OPTIONS
+
+*--cwd* _DIR_, *--timeout* _D_, *-t*, *--tty*, *-n*, *--no-stdin*
+	As in *sbx-exec*(1).
+
+It also takes all CREATE OPTIONS of *sbx-spawn*(1), such as *--memory* and
+*--env*.
+
+# EXIT STATUS
+
+As *sbx-exec*(1). A computer that cannot be made is 125.
+
+# LIMITS
+
+Those of *sbx-spawn*(1) and *sbx-exec*(1). The services must be able to see the
+process of *sbx-run*, so it cannot run in a PID namespace above or beside
+theirs.
+
+# FILES
+
+_ETC/templates/default.json_
+	What the computer is like, unless *--template* names another; see
+	*sbx-template*(5).
+
+# EXAMPLES
+
+Build and run a project, with a time limit:
+
+```
+$ echo 'int main(void) { return 3; }' >main.c
+$ tar c main.c | sbx-run --timeout 1m -- sh -c 'tar x && cc main.c && ./a.out' ||
+>   echo "status $?"
+status 3
+```
+
+# SEE ALSO
+
+*sbx*(7), *sbx-exec*(1), *sbx-spawn*(1)
