@@ -73,7 +73,9 @@ field() { jq -r ".result.$1" <<<"$reply"; }
 # The audit, as one array.
 records() { sbx-audit ls --json "$@" | jq -sc .; }
 
-service_pid() { sbx-services status --json | jq -e --arg name "sbx-$1" 'select(.name == $name).pid'; }
+service_pid() {
+	sbx-services status --json | jq -se --arg name "sbx-$1" 'map(select(.name == $name))[0].pid'
+}
 
 # gone PID: it has ended, reaped or not.
 gone() { [[ $(ps -o stat= -p "$1") != [^Z]* ]]; }
