@@ -57,6 +57,12 @@ static int lock_instance(struct sbx_error *err)
 
 	if (fd < 0 || fchmod(fd, 0644) < 0)
 		return sbx_fail_errno(err, "open %s", path);
+
+	/* One that a command started gives way to systemd, which has taken its socket. */
+	pid_t rival = managed ? sbx_service_pid(current->name) : 0;
+
+	if (rival > 0)
+		kill(rival, SIGTERM);
 	/* One that was just killed closes its socket a moment before its lock. */
 	for (int tries = 0; fcntl(fd, F_SETLK, &(struct flock){ .l_type = F_WRLCK }) < 0; tries++) {
 		if (tries == 1000)
