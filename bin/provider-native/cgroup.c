@@ -39,14 +39,12 @@ static int set(int dir_fd, const char *file, int64_t value)
 
 static int limit_memory(int dir_fd, bool v2, int64_t bytes)
 {
+	const char *swap = v2 ? "memory.swap.max" : "memory.memsw.limit_in_bytes";
+
 	if (set(dir_fd, v2 ? "memory.max" : "memory.limit_in_bytes", bytes) < 0)
 		return -1;
 	/* Without swap accounting there is no such file. */
-	if (set(dir_fd, v2 ? "memory.swap.max" : "memory.memsw.limit_in_bytes", v2 ? 0 : bytes) <
-		    0 &&
-	    errno != ENOENT)
-		return -1;
-	return 0;
+	return set(dir_fd, swap, v2 ? 0 : bytes) < 0 && errno != ENOENT ? -1 : 0;
 }
 
 static int apply(int dir_fd, const struct hierarchy *hierarchy, jv limits, struct cgroups *cgroups)
@@ -88,18 +86,21 @@ static int make_folder(int dir_fd, const char *name)
 		       : openat(dir_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
+/* systemd takes the controllers back when it makes the unit's cgroup anew, or reloads. */
+static int share_controllers(int dir_fd, const struct hierarchy *hierarchy)
+{
+	if (hierarchy_share(dir_fd, hierarchy->limits) == 0)
+		return 0;
+	hierarchy_enable(hierarchy->folder);
+	return hierarchy_share(dir_fd, hierarchy->limits);
+}
+
 static int make_v2(int dir_fd, const struct hierarchy *hierarchy, jv limits, uid_t root,
 		   struct cgroups *cgroups)
 {
-	SBX_BUF enable = { 0 };
 	int work_fd;
 
-	for (unsigned limit = LIMIT_MEMORY; limit <= LIMIT_PIDS; limit <<= 1) {
-		sbx_buf_add_text(&enable, hierarchy->limits & limit ? " +" : "");
-		sbx_buf_add_text(&enable,
-				 hierarchy->limits & limit ? hierarchy_controller(limit) : "");
-	}
-	if (sbx_file_write(dir_fd, "cgroup.subtree_control", 0, sbx_buf_text(&enable)) < 0 ||
+	if (share_controllers(dir_fd, hierarchy) < 0 ||
 	    (cgroups->birth_fd = make_folder(dir_fd, "init")) < 0 ||
 	    (work_fd = make_folder(dir_fd, "work")) < 0)
 		return -1;

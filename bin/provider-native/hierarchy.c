@@ -1,8 +1,11 @@
 /* Finds the cgroups that we were started in, v1 or v2, and which limits they let us enforce. */
+#include <signal.h>
+
 #include "native.h"
 
 /* On v2 a cgroup that has limited children may hold no process, so ours move into this one. */
 #define SERVICES "sbx-services"
+#define VACATE_ROUNDS 100
 
 struct hierarchy hierarchies[HIERARCHIES_MAX + 1];
 
@@ -54,35 +57,70 @@ static char *locate(const char *mountinfo, const char *controllers, const char *
 	return NULL;
 }
 
-static bool is_ours(const char *pid)
+/* One of our programs, or what one has started, such as the command of an audit sink. */
+static bool is_ours(long pid)
 {
-	SBX_FREE char *path = sbx_format("/proc/%s/comm", pid);
-	SBX_BUF name = { 0 };
+	SBX_FREE char *path = sbx_format("/proc/%ld/status", pid);
+	SBX_BUF status = { 0 };
+	const char *parent;
 
-	/* One that has just ended is in nobody's way. */
-	return sbx_file_read(AT_FDCWD, path, &name, 64) < 0 ||
-	       sbx_after(sbx_buf_text(&name), "sbx-") || sbx_after(name.data, "provider-");
+	/* The kernel says 0 for a process that we cannot see, and for the parent of the first. */
+	if (pid == 0 || sbx_file_read(AT_FDCWD, path, &status, SBX_MIB(1)) < 0)
+		return false;
+	if (sbx_after(sbx_buf_text(&status), "Name:\tsbx-") ||
+	    sbx_after(status.data, "Name:\tprovider-"))
+		return true;
+	parent = strstr(status.data, "\nPPid:");
+	return parent && is_ours(strtol(parent + strlen("\nPPid:"), NULL, 10));
 }
 
-/* Only where all that is in the cgroup is ours: we move nobody else's process. */
+static bool all_ours(const char *pids)
+{
+	for (char *end; *pids; pids = end + 1) {
+		long pid = strtol(pids, &end, 10);
+
+		/* One that has just ended is in nobody's way. */
+		if (!is_ours(pid) && !(kill((pid_t)pid, 0) < 0 && errno == ESRCH))
+			return false;
+	}
+	return true;
+}
+
+/* We move nobody else's process. It goes round again for those that were forked meanwhile. */
 static int vacate(int dir_fd)
 {
-	for (int moving = 0; moving <= 1; moving++) {
+	for (int round = 0; round < VACATE_ROUNDS; round++) {
 		SBX_BUF pids = { 0 };
 
-		if (sbx_file_read(dir_fd, "cgroup.procs", &pids, SBX_MIB(1)) < 0 ||
-		    (moving && mkdirat(dir_fd, SERVICES, 0755) < 0 && errno != EEXIST))
+		if (sbx_file_read(dir_fd, "cgroup.procs", &pids, SBX_MIB(1)) < 0)
 			return -1;
-		for (char *rest = sbx_buf_text(&pids), *pid; *(pid = strsep(&rest, "\n"));)
-			if (moving ? sbx_file_write(dir_fd, SERVICES "/cgroup.procs", 0, pid) < 0 &&
-					     errno != ESRCH
-				   : !is_ours(pid))
+		if (!pids.size)
+			return 0;
+		if (!all_ours(sbx_buf_text(&pids)) ||
+		    (mkdirat(dir_fd, SERVICES, 0755) < 0 && errno != EEXIST))
+			return -1;
+		for (char *rest = pids.data, *pid; *(pid = strsep(&rest, "\n"));)
+			if (sbx_file_write(dir_fd, SERVICES "/cgroup.procs", 0, pid) < 0 &&
+			    errno != ESRCH)
 				return -1;
 	}
-	return 0;
+	return -1;
 }
 
-static unsigned enable_controllers(const char *folder)
+int hierarchy_share(int dir_fd, unsigned limits)
+{
+	SBX_BUF words = { 0 };
+
+	for (unsigned limit = LIMIT_MEMORY; limit <= LIMIT_PIDS; limit <<= 1) {
+		if (limits & limit) {
+			sbx_buf_add_text(&words, " +");
+			sbx_buf_add_text(&words, hierarchy_controller(limit));
+		}
+	}
+	return sbx_file_write(dir_fd, "cgroup.subtree_control", 0, sbx_buf_text(&words));
+}
+
+unsigned hierarchy_enable(const char *folder)
 {
 	SBX_FD int dir_fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	SBX_BUF offered = { 0 };
@@ -94,12 +132,10 @@ static unsigned enable_controllers(const char *folder)
 	/* The root cgroup, which has no type, may hold processes. */
 	if (!limits || (faccessat(dir_fd, "cgroup.type", F_OK, 0) == 0 && vacate(dir_fd) < 0))
 		return 0;
-	for (unsigned limit = LIMIT_MEMORY; limit <= LIMIT_PIDS; limit <<= 1) {
-		SBX_FREE char *word = sbx_format("+%s", hierarchy_controller(limit));
-
-		if (limits & limit && sbx_file_write(dir_fd, "cgroup.subtree_control", 0, word) < 0)
+	/* One by one: the kernel refuses cpu while there are real-time processes. */
+	for (unsigned limit = LIMIT_MEMORY; limit <= LIMIT_PIDS; limit <<= 1)
+		if (limits & limit && hierarchy_share(dir_fd, limit) < 0)
 			limits &= ~limit;
-	}
 	return limits;
 }
 
@@ -118,7 +154,7 @@ static bool consider(struct hierarchy *hierarchy, char *line, const char *own,
 		last[last == line] = '\0';
 	hierarchy->folder = locate(mountinfo, controllers, line);
 	if (hierarchy->folder && eaccess(hierarchy->folder, W_OK) == 0) {
-		hierarchy->limits = hierarchy->v2 ? enable_controllers(hierarchy->folder)
+		hierarchy->limits = hierarchy->v2 ? hierarchy_enable(hierarchy->folder)
 						  : limits_in(controllers);
 		if (hierarchy->limits || hierarchy->held)
 			return true;

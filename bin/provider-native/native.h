@@ -49,6 +49,10 @@ extern struct hierarchy hierarchies[HIERARCHIES_MAX + 1];
 /* `holder` is a copy of the holding unit's /proc/self/cgroup, or NULL for our own. */
 int hierarchies_find(const char *holder, struct sbx_error *err);
 const char *hierarchy_controller(unsigned limit);
+/* On v2: gives a cgroup's children these controllers. */
+int hierarchy_share(int dir_fd, unsigned limits);
+/* On v2: the same for all that it has, once our processes are out of it. Returns their limits. */
+unsigned hierarchy_enable(const char *folder);
 
 /* cgroup.c: one computer's cgroups. */
 
