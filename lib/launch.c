@@ -17,6 +17,18 @@ void sbx_launch_forbid(void)
 	forbidden = true;
 }
 
+/* Says it as the service would have. */
+static _Noreturn void fail_to_start(const char *program, int ready_fd)
+{
+	struct sbx_buf line = { 0 };
+	struct sbx_error err;
+
+	sbx_error_set_errno(&err, "cannot run %s", program);
+	sbx_json_print(&line, sbx_reply_error(&err));
+	sbx_fd_write(ready_fd, line.data, line.size);
+	_exit(127);
+}
+
 static _Noreturn void become_service(const char *program, int log_fd, int ready_fd)
 {
 	const char *argv[] = { program, "serve", NULL };
@@ -24,16 +36,18 @@ static _Noreturn void become_service(const char *program, int log_fd, int ready_
 		"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
 		SBX_READY_VARIABLE "=3",
 	};
+	pid_t pid;
 
 	memcpy(environment + 2, sbx_paths.environment, sizeof(sbx_paths.environment));
 	/* The second fork leaves the service nobody's child, and no session leader. */
-	if (setsid() < 0 || fork() != 0)
+	pid = setsid() < 0 ? -1 : fork();
+	if (pid > 0)
 		_exit(0);
 	sbx_signals_reset();
-	if (chdir("/") == 0 && sbx_fd_arrange((int[]){ -1, -1, log_fd, ready_fd }, 4) == 0)
-		execve(program, (char *const *)argv, (char *const *)environment);
-	sbx_log("cannot run %s: %s", program, strerror(errno));
-	_exit(127);
+	if (pid < 0 || chdir("/") < 0 || sbx_fd_arrange((int[]){ -1, -1, log_fd, ready_fd }, 4) < 0)
+		fail_to_start(program, ready_fd);
+	execve(program, (char *const *)argv, (char *const *)environment);
+	fail_to_start(program, SBX_READY_FD);
 }
 
 static int await_ready(int fd, const char *log, struct sbx_error *err)
@@ -106,9 +120,10 @@ int sbx_launch_connect(const char *service, struct sbx_error *err)
 		return fd;
 	if (errno != ENOENT && errno != ECONNREFUSED)
 		return sbx_fail_errno(err, "connect to %s", path);
-	if (forbidden || sbx_paths.layout == SBX_LAYOUT_SYSTEM)
-		return sbx_fail(err, SBX_INTERNAL, "sbx-%s is not running; start sbx.target",
-				service);
+	if (forbidden || sbx_paths_managed())
+		return sbx_fail(err, SBX_INTERNAL,
+				"sbx-%s is not running; run systemctl %sstart sbx.target", service,
+				sbx_paths.layout == SBX_LAYOUT_USER ? "--user " : "");
 	return start_once(service, path, err);
 }
 

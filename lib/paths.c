@@ -8,18 +8,41 @@
 
 #define SYSTEM_RUN "/run/sbx"
 #define SYSTEM_STATE "/var/lib/sbx"
+/* SQLite opens no path of more than 512 bytes. */
+#define HOME_MAX 450
 
 struct sbx_paths sbx_paths;
 
+/* A service outlives the current folder, so its paths must not lead through that. */
+static char *absolute(const char *path)
+{
+	SBX_FREE char *here = path[0] == '/' ? NULL : getcwd(NULL, 0);
+
+	if (!here)
+		return path[0] == '/' ? sbx_strdup(path) : NULL;
+	for (;; path += strspn(path, "/")) {
+		size_t dots = strspn(path, ".");
+		char *last = strrchr(here, '/');
+
+		if (dots < 1 || dots > 2 || (path[dots] && path[dots] != '/'))
+			return sbx_format("%s/%s", here, path);
+		if (dots == 2 && last)
+			*last = '\0';
+		path += dots;
+	}
+}
+
 static int use_home(const char *given, struct sbx_error *err)
 {
-	SBX_FREE char *here = given[0] == '/' ? NULL : getcwd(NULL, 0);
+	SBX_FREE char *home = absolute(given);
 
-	if (given[0] != '/' && !here)
+	if (!home)
 		return sbx_fail_errno(err, "find SBX_HOME from the current folder");
-
-	SBX_FREE char *home = here ? sbx_format("%s/%s", here, given) : sbx_strdup(given);
-
+	if (strlen(home) > HOME_MAX)
+		return sbx_fail(
+			err, SBX_LIMIT_EXCEEDED,
+			"SBX_HOME may have %d bytes as an absolute path; choose a shorter one",
+			HOME_MAX);
 	sbx_paths = (struct sbx_paths){
 		.layout = SBX_LAYOUT_HOME,
 		.etc = sbx_format("%s/etc", home),
@@ -31,18 +54,23 @@ static int use_home(const char *given, struct sbx_error *err)
 	return 0;
 }
 
-static char *xdg_folder(const char *variable, const char *usual)
+static char *in_home(const char *name)
 {
-	const char *set = getenv(variable), *home = getenv("HOME");
+	const char *home = getenv("HOME");
 	const struct passwd *user;
 
-	if (set && set[0] == '/')
-		return sbx_strdup(set);
 	if (!home || home[0] != '/') {
 		user = getpwuid(geteuid());
 		home = user ? user->pw_dir : NULL;
 	}
-	return home ? sbx_format("%s/%s", home, usual) : NULL;
+	return home ? sbx_format("%s/%s", home, name) : NULL;
+}
+
+static char *xdg_folder(const char *variable, const char *usual)
+{
+	const char *set = getenv(variable);
+
+	return set && set[0] == '/' ? sbx_strdup(set) : in_home(usual);
 }
 
 /* The sockets are not in XDG_RUNTIME_DIR: it goes at logout, and computers stay. */
@@ -92,6 +120,19 @@ int sbx_paths_find(struct sbx_error *err)
 int sbx_paths_own(struct sbx_error *err)
 {
 	return choose(false, err);
+}
+
+bool sbx_paths_managed(void)
+{
+	if (sbx_paths.layout != SBX_LAYOUT_USER)
+		return sbx_paths.layout == SBX_LAYOUT_SYSTEM;
+
+	SBX_FREE char *config = sbx_path_parent(sbx_paths.etc, NULL);
+	SBX_FREE char *link = sbx_format("%s/systemd/user/default.target.wants/sbx.target", config);
+	/* The user's units know no other. */
+	SBX_FREE char *usual = in_home(".local/state/sbx");
+
+	return sbx_equal(sbx_paths.state, usual) && access(link, F_OK) == 0;
 }
 
 char *sbx_socket_path(const char *service)

@@ -20,6 +20,8 @@ extern struct sbx_paths sbx_paths;
 int sbx_paths_find(struct sbx_error *err);
 /* For a service, which is the system's only where SBX_SYSTEM says so. */
 int sbx_paths_own(struct sbx_error *err);
+/* Whether starting the services is left to systemd: the system's, or a user's enabled units. */
+bool sbx_paths_managed(void);
 
 /* These allocate. */
 char *sbx_socket_path(const char *service);

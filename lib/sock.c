@@ -126,8 +126,12 @@ int sbx_peer_get(int fd, int listener_fd, struct sbx_peer *peer, struct sbx_erro
 	 * An accepted socket is born in its peer's network namespace. Every computer has its own,
 	 * and its own PID namespace; a client that has only one of the two is no computer.
 	 */
-	if ((network && network == network_of(listener_fd)) ||
-	    namespace_depth(peer->pid) == namespace_depth(getpid()))
+	if (network && network == network_of(listener_fd))
+		return 0;
+
+	int depth = namespace_depth(peer->pid);
+
+	if (depth && depth == namespace_depth(getpid()))
 		return 0;
 	return sbx_fail(err, SBX_UNAUTHENTICATED,
 			"calls from inside a computer or container are refused");

@@ -1,5 +1,4 @@
-/* sbx-services: starts, stops, reloads and lists the services, through systemd where it has them.
- */
+/* sbx-services: starts, stops, reloads and lists services, through systemd where it has them. */
 #include <poll.h>
 #include <signal.h>
 #include <sys/syscall.h>
@@ -27,7 +26,7 @@ static int run_program(const char *const *argv, struct sbx_error *err)
 	return waitpid(pid, &status, 0) != pid || status != 0;
 }
 
-/* A socket's credentials are those of whoever made it listen. */
+/* A user's units may run without being enabled. A socket has the credentials of its maker. */
 static bool systemd_has_them(void)
 {
 	SBX_FREE char *path = sbx_socket_path("spawn");
@@ -37,7 +36,7 @@ static bool systemd_has_them(void)
 
 	if (fd < 0 ||
 	    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &maker, &(socklen_t){ sizeof(maker) }) < 0)
-		return sbx_paths.layout == SBX_LAYOUT_SYSTEM;
+		return sbx_paths_managed();
 
 	SBX_FREE char *comm = sbx_format("/proc/%d/comm", maker.pid);
 
@@ -111,6 +110,19 @@ static int stop_computers(struct sbx_error *err)
 	return sbx_wrap(err, "stop the computers");
 }
 
+/* It takes sbx-spawn to end the computers in order, and the target may have been stopped. */
+static int stop_units(struct sbx_error *err)
+{
+	int status = systemctl("start", SBX_CHOICES("sbx.target"), err);
+
+	if (status != 0)
+		return status;
+	if (stop_computers(err) < 0)
+		status = sbx_report(err);
+	return systemctl("stop", SBX_CHOICES("sbx.target", "sbx-*.socket", "sbx-*.service"), err)
+		       ?: status;
+}
+
 static int stop(const struct sbx_invocation *invocation, struct sbx_error *err)
 {
 	int status = 0;
@@ -119,11 +131,7 @@ static int stop(const struct sbx_invocation *invocation, struct sbx_error *err)
 	if (sbx_paths_find(err) < 0)
 		return -1;
 	if (systemd_has_them())
-		return stop_computers(err) < 0 ? -1
-					       : systemctl("stop",
-							   SBX_CHOICES("sbx.target", "sbx-*.socket",
-								       "sbx-*.service"),
-							   err);
+		return stop_units(err);
 	for (size_t i = 0; i < SBX_COUNT(services); i++)
 		if (stop_service(services[i], err) < 0 || (i == 0 && stop_computers(err) < 0))
 			status = sbx_report(err);
