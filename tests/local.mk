@@ -7,6 +7,11 @@ out_tests_unit_conn_SOURCES = tests/unit/conn.c
 out_tests_unit_text_SOURCES = tests/unit/text.c
 
 EXTRA_DIST += tests .clang-format .clang-tidy
+# A build in the checkout leaves its own files among the tests.
+dist-hook:
+	find "$(distdir)/tests" \( -name '*.o' -o -name .deps -o -name .dirstamp \) -prune \
+		-exec rm -rf {} +
+
 with_build = SBX_BUILD="$(abs_builddir)" PATH="$(abs_builddir)/out/bin:$$PATH"
 
 # SUITES names some of tests/*.bats, without the ending; BENCH, some of tests/bench/rows.

@@ -2,7 +2,7 @@
 # /etc, and the users alice (1000) and bob (1001). No unit of the install is enabled.
 # shellcheck shell=bash
 
-tree_path=/usr/sbin:/usr/bin
+tree_path=/usr/sbin:/usr/bin:/usr/local/bin
 
 # tree_user NAME UID
 tree_user() {
