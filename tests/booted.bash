@@ -6,11 +6,28 @@ load build
 
 rig() { "$BATS_TEST_DIRNAME/rig/$SBX_RIG" "$1" "$SBX_RIG_DIR" "${@:2}"; }
 
+missing_for() {
+	local -A programs=([systemd]=systemd-nspawn [guest]=qemu-system-x86_64)
+	if ((EUID != 0)); then
+		echo root
+	elif ! command -v "${programs[$1]}" >/dev/null; then
+		echo "${programs[$1]}"
+	elif [[ $1 == guest && $(uname -m) != x86_64 ]]; then
+		echo "an x86-64 host"
+	elif [[ ! $(configured prefix) =~ ^/usr(/local)?$ ]]; then
+		echo "a prefix that systemd looks in"
+	fi
+}
+
+# For setup, since bats cannot skip in setup_file.
+need_boot() { [[ -z ${missing:-} ]] || lacking "$missing"; }
+
 # boot systemd|guest: alice and bob are in sbx-users, olga in sbx-admin too, and carol in neither.
 boot() {
 	local stage=$BATS_FILE_TMPDIR/stage etc
-	need_root
-	[[ $(configured prefix) =~ ^/usr(/local)?$ ]] || skip "needs a prefix that systemd looks in"
+	export missing
+	missing=$(missing_for "$1")
+	[[ -z $missing ]] || return 0
 	stage "$stage"
 	etc=$(configured sysconfdir)
 	mkdir -p "$stage"/etc/{sbx/templates,sysusers.d,tmpfiles.d} "$stage$etc"

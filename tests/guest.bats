@@ -6,15 +6,16 @@ load common
 load booted
 
 setup_file() {
-	[[ $(uname -m) == x86_64 ]] || skip "needs an x86-64 host"
-	need qemu-system-x86_64
 	export BATS_TEST_TIMEOUT=900
 	boot guest
 }
 
 teardown_file() { halt; }
 
+setup() { need_boot; }
+
 teardown() {
+	[[ ${SBX_RIG_DIR:-} ]] || return 0
 	[[ $BATS_TEST_COMPLETED ]] || journal
 	sbx-services stop
 }

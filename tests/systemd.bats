@@ -7,17 +7,17 @@ load booted
 
 services=(sbx-{route,authz,audit,spawn}.service)
 
-setup_file() {
-	[[ -z ${SBX_RIG_DIR:-} ]] || return 0
-	need systemd-nspawn
-	boot systemd
-}
+setup_file() { [[ ${SBX_RIG_DIR:-} ]] || boot systemd; }
 
 teardown_file() { halt; }
 
-setup() { systemctl start sbx.target; }
+setup() {
+	need_boot
+	systemctl start sbx.target
+}
 
 teardown() {
+	[[ ${SBX_RIG_DIR:-} ]] || return 0
 	unset SBX_TOKEN who alone
 	[[ $BATS_TEST_COMPLETED ]] || journal
 	inside rm -f /etc/sbx/{sbx.json,policy.jq}
