@@ -25,8 +25,8 @@ lib_libclient_a_SOURCES = lib/client/attach.c lib/client/client.c lib/client/cli
 lib_libservice_a_SOURCES = lib/service/config.c lib/service/config.h lib/service/db.c \
 	lib/service/db.h lib/service/digest.c lib/service/digest.h lib/service/service.c \
 	lib/service/service.h
-lib_libtree_a_SOURCES = lib/tree/draft.c lib/tree/format.h lib/tree/pack.c lib/tree/tree.h \
-	lib/tree/unpack.c lib/tree/walk.c
+lib_libtree_a_SOURCES = lib/tree/draft.c lib/tree/format.h lib/tree/pack.c lib/tree/path.c \
+	lib/tree/tree.h lib/tree/unpack.c lib/tree/walk.c
 
 LDADD = lib/libclient.a lib/libservice.a lib/libtree.a lib/libcore.a \
 	$(SQLITE_LIBS) $(CRYPTO_LIBS) $(SECCOMP_LIBS) $(UV_LIBS) $(JQ_LIBS)

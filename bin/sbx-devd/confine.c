@@ -25,16 +25,23 @@ static struct {
 	rlim_t processes;
 } limits = { .cgroup_fd = -1, .memory_events_fd = -1, .pids_events_fd = -1 };
 
+static struct __user_cap_header_struct capability_header = { _LINUX_CAPABILITY_VERSION_3, 0 };
+/* What a child keeps from its first step on: those of our capabilities that survive an exec. */
+static struct __user_cap_data_struct child_capabilities[2];
+
 /* The provider passed our extra capabilities as inheritable ones. They stop here. */
 static int keep_capabilities_to_ourselves(void)
 {
-	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
 	struct __user_cap_data_struct sets[2];
 
-	if (syscall(SYS_capget, &header, sets) < 0)
+	if (syscall(SYS_capget, &capability_header, sets) < 0)
 		return -1;
-	sets[0].inheritable = sets[1].inheritable = 0;
-	return (int)syscall(SYS_capset, &header, sets);
+	for (size_t i = 0; i < SBX_COUNT(sets); i++) {
+		child_capabilities[i].permitted = sets[i].permitted & ~sets[i].inheritable;
+		child_capabilities[i].effective = child_capabilities[i].permitted;
+		sets[i].inheritable = 0;
+	}
+	return (int)syscall(SYS_capset, &capability_header, sets);
 }
 
 int confine_init(jv settings, struct sbx_error *err)
@@ -62,7 +69,10 @@ static int enter_limits(bool born_inside)
 	if (limits.processes &&
 	    setrlimit(RLIMIT_NPROC, &(struct rlimit){ limits.processes, limits.processes }) < 0)
 		return -1;
-	return unshare(CLONE_NEWCGROUP);
+	if (unshare(CLONE_NEWCGROUP) < 0)
+		return -1;
+	/* Now, and not at exec: until then a path could lead through our parent's descriptors. */
+	return (int)syscall(SYS_capset, &capability_header, child_capabilities);
 }
 
 pid_t confine_fork(void)

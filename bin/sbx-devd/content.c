@@ -51,12 +51,14 @@ static int replace(const char *path, const struct sbx_buf *content, long mode,
 	SBX_FREE char *folder = target ? sbx_path_parent(target, NULL) : NULL;
 	SBX_DRAFT draft = SBX_DRAFT_INIT;
 
-	if (!target || sbx_dir_make(folder, 0777) < 0 ||
+	if (path[strlen(path) - 1] == '/')
+		return sbx_fail(err, SBX_INVALID_REQUEST, "%s names a folder", path);
+	if (!target || sbx_path_make(folder) < 0 ||
 	    sbx_draft_open(&draft, AT_FDCWD, target, mode < 0 ? 0666 : 0600) < 0 ||
 	    sbx_fd_write(draft.fd, content->data, content->size) < 0 ||
 	    (mode >= 0 && fchmod(draft.fd, (mode_t)mode) < 0) || fsync(draft.fd) < 0 ||
 	    sbx_draft_commit(&draft) < 0)
-		return sbx_fail_errno(err, "%s", path);
+		return sbx_draft_fail(path, err);
 	return 0;
 }
 

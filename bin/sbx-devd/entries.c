@@ -5,6 +5,7 @@
 #include "devd.h"
 #include "lib/file.h"
 #include "lib/text.h"
+#include "lib/tree/tree.h"
 
 static const char *type_name(mode_t mode)
 {
@@ -23,7 +24,7 @@ static int describe(int dir_fd, const char *path, jv *entry)
 	struct stat st;
 	ssize_t size;
 
-	if (fstatat(dir_fd, path, &st, AT_SYMLINK_NOFOLLOW) < 0)
+	if (fstatat(dir_fd, path, &st, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) < 0)
 		return -1;
 	snprintf(mode, sizeof(mode), "%03o", st.st_mode & 07777);
 	sbx_json_set(entry, "type", jv_string(type_name(st.st_mode)));
@@ -43,9 +44,10 @@ static int describe(int dir_fd, const char *path, jv *entry)
 int file_stat(struct sbx_request *request, struct sbx_error *err)
 {
 	const char *path = sbx_json_text(request->args, "path");
+	SBX_FD int fd = sbx_path_open(AT_FDCWD, path, O_PATH | O_NOFOLLOW);
 	jv entry = jv_invalid();
 
-	if (describe(AT_FDCWD, path, &entry) < 0)
+	if (fd < 0 || describe(fd, "", &entry) < 0)
 		return sbx_fail_errno(err, "%s", path);
 	return sbx_reply(request, entry);
 }
@@ -114,10 +116,12 @@ int file_list(struct sbx_request *request, struct sbx_error *err)
 	SBX_BUF after = { 0 };
 	DIR *folder;
 	jv result;
+	int fd;
 
 	if (!sbx_base64_decode(&after, cursor, strlen(cursor)))
 		return sbx_fail(err, SBX_INVALID_REQUEST, "that cursor is not from file.list");
-	folder = opendir(path);
+	fd = sbx_path_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
+	folder = fd < 0 ? NULL : fdopendir(fd);
 	if (!folder)
 		return sbx_fail_errno(err, "%s", path);
 	selection.names = sbx_alloc(2 * selection.limit * sizeof(char *));
@@ -133,7 +137,7 @@ int file_mkdir(struct sbx_request *request, struct sbx_error *err)
 {
 	const char *path = sbx_json_text(request->args, "path");
 
-	if (sbx_dir_make(path, 0777) < 0)
+	if (sbx_path_make(path) < 0)
 		return sbx_fail_errno(err, "%s", path);
 	return sbx_reply(request, jv_object());
 }
@@ -143,8 +147,11 @@ int file_move(struct sbx_request *request, struct sbx_error *err)
 	const char *from = sbx_json_text(request->args, "from"),
 		   *to = sbx_json_text(request->args, "to");
 	unsigned flags = sbx_json_flag(request->args, "overwrite") ? 0 : RENAME_NOREPLACE;
+	const char *old_name, *new_name;
+	SBX_FD int from_fd = sbx_path_open_parent(from, &old_name);
+	SBX_FD int to_fd = from_fd < 0 ? -1 : sbx_path_open_parent(to, &new_name);
 
-	if (renameat2(AT_FDCWD, from, AT_FDCWD, to, flags) == 0)
+	if (to_fd >= 0 && renameat2(from_fd, old_name, to_fd, new_name, flags) == 0)
 		return sbx_reply(request, jv_object());
 	if (errno == EEXIST && flags)
 		return sbx_fail(err, SBX_CONFLICT, "%s exists; set overwrite to replace it", to);
@@ -153,9 +160,10 @@ int file_move(struct sbx_request *request, struct sbx_error *err)
 
 int file_delete(struct sbx_request *request, struct sbx_error *err)
 {
-	const char *path = sbx_json_text(request->args, "path");
+	const char *path = sbx_json_text(request->args, "path"), *name;
+	SBX_FD int fd = sbx_path_open_parent(path, &name);
 
-	if (remove(path) == 0)
+	if (fd >= 0 && (unlinkat(fd, name, 0) == 0 || (errno == EISDIR && unlinkat(fd, name, AT_REMOVEDIR) == 0)))
 		return sbx_reply(request, jv_object());
 	if (errno != ENOTEMPTY)
 		return sbx_fail_errno(err, "%s", path);

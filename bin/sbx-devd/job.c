@@ -7,6 +7,7 @@
 
 #include "devd.h"
 #include "lib/file.h"
+#include "lib/tree/tree.h"
 
 #define JOBS_MAX 512
 #define SWEEP_MS 5
@@ -222,7 +223,7 @@ static int launch(struct job *job, jv args, enum job_io io, int fds[3], struct s
 {
 	SBX_AUTO(plumbing_close) struct plumbing plumbing = { { -1, -1, -1 }, { -1, -1, -1 } };
 	const char *folder = sbx_json_text(args, "cwd") ?: ".";
-	SBX_FD int dir_fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	SBX_FD int dir_fd = sbx_path_open(AT_FDCWD, folder, O_PATH | O_DIRECTORY);
 
 	if (dir_fd < 0)
 		return sbx_fail_errno(err, "cwd %s", folder);

@@ -12,6 +12,7 @@
 #include "lib/limits.h"
 #include "lib/options.h"
 #include "lib/paths.h"
+#include "lib/tree/tree.h"
 
 static unsigned capabilities;
 /* Where commands start and relative paths lead. NULL is wherever we were started. */
@@ -55,6 +56,16 @@ static const struct sbx_route routes[] = {
 	{ 0 },
 };
 
+/* A command may have removed it, or put another in its place. If this fails, so do paths. */
+static int enter_workspace(void)
+{
+	SBX_FD int fd = sbx_path_open(AT_FDCWD, workspace, O_PATH | O_DIRECTORY);
+
+	if (fd < 0 && sbx_path_make(workspace) == 0)
+		fd = sbx_path_open(AT_FDCWD, workspace, O_PATH | O_DIRECTORY);
+	return fchdir(fd);
+}
+
 /* Returns 1 if the request has been taken care of. */
 static int admit(struct sbx_request *request, struct sbx_error *err)
 {
@@ -71,11 +82,8 @@ static int admit(struct sbx_request *request, struct sbx_error *err)
 	}
 	if (sbx_call_check_handles(request->action, request->call, err) < 0)
 		return -1;
-	/* A command may have removed it, or put another in its place. If this fails, so do paths.
-	 */
-	if (workspace && chdir(workspace) < 0 &&
-	    (mkdir(workspace, 0755) < 0 || chdir(workspace) < 0))
-		errno = 0;
+	if (workspace)
+		enter_workspace();
 	return sbx_json_has(request->call, "key") ? keys_admit(request, err) : 0;
 }
 

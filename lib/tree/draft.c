@@ -1,16 +1,11 @@
 /* Reads and replaces single files in folders that others may be changing. */
-#include <limits.h>
 #include <linux/magic.h>
-#include <linux/openat2.h>
 #include <sys/statfs.h>
-#include <sys/syscall.h>
 
 #include "lib/file.h"
 #include "lib/id.h"
 #include "lib/text.h"
 #include "lib/tree/tree.h"
-
-#define LINKS_MAX 40
 
 /* The kernel lets a process read its own memory, and a link could lead us to ours. */
 static bool is_our_own(int fd, const char *link)
@@ -27,8 +22,7 @@ static bool is_our_own(int fd, const char *link)
 
 int sbx_regular_open(int dir_fd, const char *path, struct stat *st, struct sbx_error *err)
 {
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_MAGICLINKS };
-	SBX_FD int found = (int)syscall(SYS_openat2, dir_fd, path, &how, sizeof(how));
+	SBX_FD int found = sbx_path_open(dir_fd, path, O_PATH);
 	char link[32];
 	int fd;
 
@@ -44,27 +38,6 @@ int sbx_regular_open(int dir_fd, const char *path, struct stat *st, struct sbx_e
 	return fd < 0 ? sbx_fail_errno(err, "%s", path) : fd;
 }
 
-char *sbx_path_follow(const char *path)
-{
-	char *at = sbx_strdup(path), target[PATH_MAX];
-
-	for (int links = 0; links < LINKS_MAX; links++) {
-		ssize_t size = readlink(at, target, sizeof(target) - 1);
-
-		if (size < 0)
-			return at;
-
-		SBX_FREE char *folder = sbx_path_parent(at, NULL);
-
-		target[size] = '\0';
-		free(at);
-		at = target[0] == '/' ? sbx_strdup(target) : sbx_format("%s/%s", folder, target);
-	}
-	free(at);
-	errno = ELOOP;
-	return NULL;
-}
-
 int sbx_draft_open(struct sbx_draft *draft, int dir_fd, const char *path, mode_t mode)
 {
 	const char *name;
@@ -72,13 +45,13 @@ int sbx_draft_open(struct sbx_draft *draft, int dir_fd, const char *path, mode_t
 	uint64_t nonce;
 	struct stat old;
 
-	draft->dir_fd = openat(dir_fd, folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	draft->dir_fd = sbx_path_open(dir_fd, folder, O_PATH | O_DIRECTORY);
 	if (draft->dir_fd < 0)
 		return -1;
 	if (fstatat(draft->dir_fd, *name ? name : ".", &old, AT_SYMLINK_NOFOLLOW) < 0)
 		old.st_mode = 0;
 	if (old.st_mode && !S_ISREG(old.st_mode) && !S_ISLNK(old.st_mode)) {
-		errno = S_ISDIR(old.st_mode) ? EISDIR : EINVAL;
+		errno = S_ISDIR(old.st_mode) ? EISDIR : ESPIPE;
 		return -1;
 	}
 	if (S_ISREG(old.st_mode) && faccessat(draft->dir_fd, name, W_OK, AT_EACCESS) < 0)
@@ -106,6 +79,13 @@ int sbx_draft_commit(struct sbx_draft *draft)
 	free(draft->target);
 	draft->target = NULL;
 	return 0;
+}
+
+int sbx_draft_fail(const char *path, struct sbx_error *err)
+{
+	if (errno == ESPIPE)
+		return sbx_fail(err, SBX_INVALID_REQUEST, "%s is not a regular file", path);
+	return sbx_fail_errno(err, "%s", path);
 }
 
 void sbx_draft_abandon(struct sbx_draft *draft)

@@ -25,6 +25,15 @@ char *sbx_tree_name(const char *path);
 int sbx_tree_remove(int dir_fd, const char *name);
 int64_t sbx_tree_bytes(int dir_fd, const char *name);
 
+/* These set errno, and pass through none of the links in /proc that lead to open files. */
+int sbx_path_open(int dir_fd, const char *path, int flags);
+/* Opens the folder that holds `path`, and points *name at the rest. */
+int sbx_path_open_parent(const char *path, const char **name);
+/* mkdir -p. */
+int sbx_path_make(const char *path);
+/* Where a write to `path` would land, links followed. Allocates. */
+char *sbx_path_follow(const char *path);
+
 /* Opens a regular file to read. Anything else is refused without being opened. */
 int sbx_regular_open(int dir_fd, const char *path, struct stat *st, struct sbx_error *err);
 
@@ -44,6 +53,6 @@ struct sbx_draft {
 /* The draft keeps an old file's owner and permissions; a new one gets `mode` less the umask. */
 int sbx_draft_open(struct sbx_draft *draft, int dir_fd, const char *path, mode_t mode);
 int sbx_draft_commit(struct sbx_draft *draft);
+/* Turns the errno that those two set into an error, and returns -1. */
+int sbx_draft_fail(const char *path, struct sbx_error *err);
 void sbx_draft_abandon(struct sbx_draft *draft);
-/* Where a write to `path` would land, links followed. Allocates, or sets errno. */
-char *sbx_path_follow(const char *path);

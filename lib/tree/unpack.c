@@ -74,7 +74,7 @@ static int unpack_file(struct unpacker *in, int dir_fd, const char *path)
 	SBX_DRAFT draft = SBX_DRAFT_INIT;
 
 	if (sbx_draft_open(&draft, dir_fd, path, in->entry.mode) < 0)
-		return sbx_fail_errno(in->err, "%s", path);
+		return sbx_draft_fail(path, in->err);
 	while (next_entry(in) == 0) {
 		if (in->entry.kind == ENTRY_END)
 			return sbx_draft_commit(&draft) < 0 ? sbx_fail_errno(in->err, "%s", path)
