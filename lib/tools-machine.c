@@ -50,8 +50,8 @@ const struct sbx_action sbx_machine_actions[] = {
 	},
 	{
 		"shell", "read", "Read a background command's output.",
-		"stdout, stderr, cursor, running; more, if output is left; lostBytes, if output was dropped unread; "
-		"once it has ended, " ENDING,
+		"stdout, stderr, cursor, running; more, if output is left; "
+		"lostBytes, if output was dropped unread; once it has ended, " ENDING,
 		SBX_PARAMS(READING), SBX_CAP_SHELL, SBX_PROCESS_ID, .frugal = true,
 	},
 	{
@@ -177,8 +177,11 @@ const struct sbx_action sbx_machine_actions[] = {
 	{
 		"port", "connect", "Connect to a server on the computer's loopback. As a stream it "
 		"carries the bytes; otherwise it only tries.", "connected",
-		SBX_PARAMS({ "port", SBX_INTEGER, "The TCP port.", .required = true,
-			     .audited = true, .min = 1, .max = 65535 }),
+		SBX_PARAMS(
+			{ "port", SBX_INTEGER, "The TCP port.", .required = true,
+			  .audited = true, .min = 1, .max = 65535 },
+			{ "dryRun", SBX_BOOL, "Only see that the call is allowed, and leave the "
+			  "server alone.", .audited = true }),
 		SBX_CAP_PORT, .streams = true,
 	},
 	{ 0 },

@@ -104,11 +104,16 @@ static void on_timeout(void *data)
 
 int port_connect(struct sbx_request *request, struct sbx_error *err)
 {
-	struct attempt *attempt = SBX_NEW(struct attempt);
 	int port = (int)sbx_json_integer(request->args, "port", 0);
 	struct sockaddr_in address = { AF_INET, htons(port), { htonl(INADDR_LOOPBACK) } };
+	bool dry = sbx_json_flag(request->args, "dryRun");
+	struct attempt *attempt;
 
-	(void)err;
+	if (dry && sbx_json_flag(request->call, "stream"))
+		return sbx_fail(err, SBX_INVALID_REQUEST, "a dry run cannot be a stream");
+	if (dry)
+		return sbx_reply(request, SBX_OBJECT({ "connected", jv_false() }));
+	attempt = SBX_NEW(struct attempt);
 	*attempt = (struct attempt){ .request = request, .port = port };
 	sbx_timer_start(&attempt->timer, CONNECT_MS, on_timeout, attempt);
 	try_address(attempt, &address, sizeof(address));

@@ -19,16 +19,18 @@ static int parse_port(const char *word, int least)
 	return (int)port;
 }
 
-static jv connect_call(const char *id, int port)
+static jv connect_call(const char *id, int port, bool dry)
 {
-	return sbx_call_make("port", "connect", id, SBX_OBJECT({ "port", jv_number(port) }));
+	return sbx_call_make(
+		"port", "connect", id,
+		SBX_OBJECT({ "port", jv_number(port) }, { "dryRun", sbx_json_of_flag(dry) }));
 }
 
 static int carry_stdio(const char *id, int port, bool socket, struct sbx_error *err)
 {
 	SBX_CLIENT_STREAM call = { 0 };
 
-	if (sbx_client_stream_open(&call, connect_call(id, port), err) < 0)
+	if (sbx_client_stream_open(&call, connect_call(id, port, false), err) < 0)
 		return -1;
 	if (socket) {
 		sbx_stream_socket(call.stream, fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3), SBX_STDIN,
@@ -37,8 +39,10 @@ static int carry_stdio(const char *id, int port, bool socket, struct sbx_error *
 		sbx_stream_source(call.stream, SBX_STDIN, STDIN_FILENO);
 		sbx_stream_sink(call.stream, SBX_STDOUT, STDOUT_FILENO);
 	}
+	if (sbx_client_stream_run(&call, err) == 0)
+		return 0;
 	/* A peer that leaves early is the ordinary end of a connection. */
-	return sbx_client_stream_run(&call, err) < 0 && !call.write_errno ? -1 : 0;
+	return call.write_errno == EPIPE || call.write_errno == ECONNRESET ? 0 : -1;
 }
 
 static int listen_on(int *port, struct sbx_error *err)
@@ -87,8 +91,8 @@ static int run(const struct sbx_invocation *invocation, struct sbx_error *err)
 		prctl(PR_SET_PDEATHSIG, SIGTERM);
 	if (socket || sbx_json_flag(invocation->options, "stdio"))
 		return carry_stdio(id, port, socket, err);
-	/* A refusal is told now. A server that has not started yet may still. */
-	if (sbx_client_call(connect_call(id, port), NULL, err) < 0 && err->code != SBX_NOT_FOUND)
+	/* A refusal is told now. The server may start later, or take only one connection. */
+	if (sbx_client_call(connect_call(id, port, true), NULL, err) < 0)
 		return -1;
 	listener = listen_on(&local_port, err);
 	if (listener < 0)
