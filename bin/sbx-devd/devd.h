@@ -54,6 +54,8 @@ void job_signal(struct job *job, int number);
 void job_kill(struct job *job);
 /* The owner lets go. A job that is not over is killed. */
 void job_release(struct job *job);
+/* Whether any job's family is still being killed. */
+bool jobs_dying(void);
 int terminal_resize(int fd, jv args);
 
 /* pipes.c: a job's input and output, where no stream carries them. */
@@ -94,6 +96,11 @@ void backlog_add(struct backlog *log, int which, const char *bytes, size_t size)
 int64_t backlog_read(const struct backlog *log, int64_t cursor, size_t limit,
 		     struct sbx_buf out[2]);
 void backlog_free(struct backlog *log);
+
+/* process.c: commands that have a handle. */
+
+/* Closes every stream, and so kills its command. */
+void processes_hang_up(void);
 
 /* keys.c: calls that must not run twice. */
 

@@ -163,7 +163,8 @@ int file_delete(struct sbx_request *request, struct sbx_error *err)
 	const char *path = sbx_json_text(request->args, "path"), *name;
 	SBX_FD int fd = sbx_path_open_parent(path, &name);
 
-	if (fd >= 0 && (unlinkat(fd, name, 0) == 0 || (errno == EISDIR && unlinkat(fd, name, AT_REMOVEDIR) == 0)))
+	if (fd >= 0 && (unlinkat(fd, name, 0) == 0 ||
+			(errno == EISDIR && unlinkat(fd, name, AT_REMOVEDIR) == 0)))
 		return sbx_reply(request, jv_object());
 	if (errno != ENOTEMPTY)
 		return sbx_fail_errno(err, "%s", path);

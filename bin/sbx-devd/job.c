@@ -15,7 +15,7 @@
 #define SWEEPS_MAX 1000
 #define WIDE_PIPE_SIZE SBX_KIB(256)
 
-static int job_count;
+static int job_count, dying_count;
 
 struct plumbing {
 	int ours[3], theirs[3];
@@ -192,15 +192,22 @@ static void sweep(void *data)
 		return;
 	}
 	job->killing = false;
+	dying_count--;
 	settle(job);
 }
 
 void job_kill(struct job *job)
 {
+	dying_count += !job->killing;
 	job->killing = true;
 	job->sweeps = 0;
 	signal_all(job, SIGKILL);
 	sbx_timer_start(&job->sweep, 1, sweep, job);
+}
+
+bool jobs_dying(void)
+{
+	return dying_count > 0;
 }
 
 static void on_deadline(void *data)

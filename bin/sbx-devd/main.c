@@ -75,6 +75,8 @@ static int admit(struct sbx_request *request, struct sbx_error *err)
 		return -1;
 	if (request->action->service)
 		return sbx_fail(err, SBX_INVALID_REQUEST, "a computer does not handle this");
+	if (request->session == lifeline && sbx_json_flag(request->call, "stream"))
+		return sbx_fail(err, SBX_INVALID_REQUEST, "a stream needs the socket of --also");
 	if (sbx_capabilities_check(request->action->needs, capabilities, "this computer", err) <
 	    0) {
 		err->at_device = true;
@@ -98,19 +100,32 @@ static void on_request(struct sbx_request *request, const struct sbx_error *malf
 		sbx_request_dispatch(request, routes);
 }
 
-static void stop(void *unused)
+static void stop_when_quiet(void *unused)
 {
+	static struct sbx_timer again;
+
 	(void)unused;
-	sbx_loop_stop();
+	if (jobs_dying())
+		sbx_timer_start(&again, 1, stop_when_quiet, NULL);
+	else
+		sbx_loop_stop();
+}
+
+/* Commands that someone was waiting for end with us. Those in the background live on. */
+static void wind_up(void *unused)
+{
+	processes_hang_up();
+	stop_when_quiet(unused);
 }
 
 static void on_closed(struct sbx_session *session)
 {
-	static struct sbx_timer linger;
+	static struct sbx_deferred ending;
 
-	/* A moment more, to see the other connection close too and end what it ran. */
-	if (session == lifeline)
-		sbx_timer_start(&linger, 20, stop, NULL);
+	if (session != lifeline)
+		return;
+	lifeline = NULL;
+	sbx_defer(&ending, wind_up, NULL);
 }
 
 static const struct sbx_server server = {
@@ -121,7 +136,6 @@ static const struct sbx_server server = {
 
 static int run(void)
 {
-
 	sbx_child_reap_all();
 	sbx_loop_run();
 	return 0;

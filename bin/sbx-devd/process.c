@@ -195,6 +195,17 @@ static void on_hang_up(void *data, jv unused)
 	process_free(data);
 }
 
+void processes_hang_up(void)
+{
+	for (struct process *process = TAILQ_FIRST(&processes), *next; process; process = next) {
+		next = TAILQ_NEXT(process, link);
+		if (process->stream) {
+			sbx_stream_close(process->stream);
+			process_free(process);
+		}
+	}
+}
+
 static int make_room(struct sbx_error *err)
 {
 	struct process *process;
@@ -321,22 +332,32 @@ int shell_write(struct sbx_request *request, struct sbx_error *err)
 			 SBX_OBJECT({ "bytes", sbx_json_of_integer((int64_t)bytes.size) }));
 }
 
+/* TERM, sigterm or 15. An unknown one is 0. */
+static int signal_number(const char *name)
+{
+	char *end;
+	long given = strtol(name, &end, 10);
+
+	if (strncasecmp(name, "SIG", 3) == 0)
+		name += 3;
+	for (int number = 1; number <= SIGSYS; number++)
+		if (*end ? strcasecmp(name, sigabbrev_np(number) ?: "-") == 0 : given == number)
+			return number;
+	return 0;
+}
+
 int shell_signal(struct sbx_request *request, struct sbx_error *err)
 {
 	const char *name = sbx_json_text(request->args, "signal") ?: "TERM";
 	struct process *process = find(request, err);
+	int number = signal_number(name);
 
 	if (!process)
 		return -1;
-	for (int number = 1; number <= SIGSYS; number++) {
-		if (strcasecmp(name + (strncasecmp(name, "SIG", 3) ? 0 : 3),
-			       sigabbrev_np(number) ?: "") &&
-		    strtol(name, NULL, 10) != number)
-			continue;
-		job_signal(process->job, number);
-		return sbx_reply(request, jv_object());
-	}
-	return sbx_fail(err, SBX_INVALID_REQUEST, "there is no signal %s", name);
+	if (!number)
+		return sbx_fail(err, SBX_INVALID_REQUEST, "there is no signal %s", name);
+	job_signal(process->job, number);
+	return sbx_reply(request, jv_object());
 }
 
 int shell_list(struct sbx_request *request, struct sbx_error *err)

@@ -78,7 +78,9 @@ static void catch_signals(void)
 	struct sigaction action;
 
 	for (size_t i = 0; i < SBX_COUNT(caught); i++) {
-		if (caught[i] == SIGHUP && signal(SIGHUP, SIG_IGN) == SIG_IGN)
+		/* Under nohup. */
+		if (caught[i] == SIGHUP && sigaction(SIGHUP, NULL, &action) == 0 &&
+		    action.sa_handler == SIG_IGN)
 			continue;
 		sbx_signal_watch(caught[i], on_signal);
 		/* It must get us out of a write to a reader that has stalled. */
@@ -143,6 +145,8 @@ static int exit_status(jv result)
 		sbx_log("a process was killed at the computer's memory limit");
 	if (sbx_json_flag(result, "pidsExhausted"))
 		sbx_log("the computer's process limit was reached");
+	if (sbx_json_flag(result, "diskFull"))
+		sbx_log("a disk of the computer is full");
 	if (sbx_json_flag(result, "timedOut"))
 		return STATUS_TIMED_OUT;
 	return (int)(sbx_json_integer(result, "exitCode", 125) & 0xff);

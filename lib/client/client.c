@@ -17,9 +17,9 @@
 
 struct sbx_client_settings sbx_client;
 
-static struct sbx_rpc router, device;
-/* A second connection to the same sbx-devd, for a stream. */
-static int device_stream_fd = -1;
+static struct sbx_rpc router, own_device;
+/* While a local stream is open, calls go to its sbx-devd, which knows its handle. */
+static struct sbx_rpc *device = &own_device;
 
 struct pending {
 	jv call, call_id;
@@ -50,25 +50,24 @@ int sbx_client_connect(struct sbx_error *err)
 	return greet(&router, err);
 }
 
-static int device_start(struct sbx_error *err)
+/* With `stream`, opens a second connection to the same sbx-devd. It lives as long as `calls`. */
+static int device_start(struct sbx_rpc *calls, struct sbx_rpc *stream, struct sbx_error *err)
 {
 	SBX_FREE char *program = sbx_program_path("sbx-devd");
-	const char *argv[] = { program, "--capabilities=shell,file,port", "--journal", "--also=3",
-			       NULL };
-	SBX_PAIR(calls);
-	SBX_PAIR(streams);
+	const char *argv[] = { program, "--capabilities=shell,file,port", "--journal",
+			       stream ? "--also=3" : NULL, NULL };
+	SBX_PAIR(first);
+	SBX_PAIR(second);
 
-	if (device.conn)
-		return 0;
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, calls) < 0 ||
-	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, streams) < 0)
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, first) < 0 ||
+	    (stream && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, second) < 0))
 		return sbx_fail_errno(err, "make a socket");
-	if (sbx_child_start(argv, (int[]){ calls[1], calls[1], STDERR_FILENO, streams[1] }, 4,
-			    err) < 0)
+	if (sbx_child_start(argv, (int[]){ first[1], first[1], STDERR_FILENO, second[1] },
+			    stream ? 4 : 3, err) < 0)
 		return -1;
-	sbx_rpc_open(&device, sbx_fd_take(&calls[0]));
-	sbx_fd_close(&device_stream_fd);
-	device_stream_fd = sbx_fd_take(&streams[0]);
+	sbx_rpc_open(calls, sbx_fd_take(&first[0]));
+	if (stream)
+		sbx_rpc_open(stream, sbx_fd_take(&second[0]));
 	return 0;
 }
 
@@ -102,13 +101,14 @@ static jv summary_of(jv reply)
 	return sbx_reply_ok(ending);
 }
 
-static void report_outcome(jv call_id, jv reply)
+/* It goes back on the connection that had the leave. */
+static void report_outcome(struct sbx_rpc *rpc, jv call_id, jv reply)
 {
 	SBX_JSON line =
 		SBX_OBJECT({ "outcome", jv_copy(call_id) }, { "summary", summary_of(reply) });
 
-	if (router.conn)
-		sbx_conn_send(router.conn, line);
+	if (rpc->conn)
+		sbx_conn_send(rpc->conn, line);
 }
 
 static void conclude(void *data, jv reply)
@@ -124,7 +124,7 @@ static void conclude(void *data, jv reply)
 		given = sbx_reply_error(&err);
 	}
 	if (jv_is_valid(pending->call_id)) {
-		report_outcome(pending->call_id, given);
+		report_outcome(&router, pending->call_id, given);
 		sbx_json_set(&given, "computerId", jv_string(SBX_LOCAL));
 	}
 
@@ -148,10 +148,10 @@ static void on_routed(void *data, jv reply)
 
 	if (!take_leave(reply, &pending->call, &pending->call_id))
 		conclude(pending, reply);
-	else if (device_start(&err) < 0)
+	else if (!device->conn && device_start(device, NULL, &err) < 0)
 		conclude_failed(pending, &err);
 	else
-		sbx_rpc_send(&device, jv_copy(pending->call), conclude, pending);
+		sbx_rpc_send(device, jv_copy(pending->call), conclude, pending);
 }
 
 void sbx_client_send(jv call, sbx_rpc_done *done, void *data)
@@ -204,12 +204,10 @@ static int stream_ask(struct sbx_client_stream *stream, struct sbx_rpc *rpc, jv 
 	*reply = sbx_rpc_ask(rpc, jv_copy(*call));
 	if (!take_leave(*reply, call, &stream->call_id))
 		return 0;
-	/* The outcome goes back on the connection that had the leave. */
-	sbx_rpc_close(&router);
-	sbx_rpc_move(&router, rpc);
-	if (device_start(err) < 0)
+	sbx_rpc_move(&stream->leave, rpc);
+	if (device_start(&stream->device, rpc, err) < 0)
 		return -1;
-	sbx_rpc_open(rpc, sbx_fd_take(&device_stream_fd));
+	device = &stream->device;
 	sbx_json_replace(reply, sbx_rpc_ask(rpc, jv_copy(*call)));
 	return 0;
 }
@@ -260,8 +258,11 @@ void sbx_client_stream_free(struct sbx_client_stream *stream)
 	if (stream->stream)
 		sbx_stream_close(stream->stream);
 	if (sbx_json_as_text(stream->call_id)) {
-		report_outcome(stream->call_id, stream->reply);
+		device = &own_device;
+		sbx_rpc_close(&stream->device);
+		report_outcome(&stream->leave, stream->call_id, stream->reply);
 		sbx_loop_settle();
+		sbx_rpc_close(&stream->leave);
 	}
 	jv_free(stream->result);
 	jv_free(stream->reply);

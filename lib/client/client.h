@@ -32,8 +32,9 @@ struct sbx_client_stream {
 	struct sbx_stream *stream;
 	/* The first result, and then the closing reply. */
 	jv result, reply;
-	/* Of a call on `local`, whose outcome is ours to report. */
+	/* Of a call on `local`, whose outcome is ours to report, and which has its own sbx-devd. */
 	jv call_id;
+	struct sbx_rpc leave, device;
 	/* Why one of our sinks could not be written, or 0. */
 	int write_errno;
 };
