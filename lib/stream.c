@@ -20,7 +20,7 @@ struct end {
 	enum sbx_channel channel;
 	/* Sinks: what is yet to be written, and whether more will come. */
 	struct sbx_buf pending;
-	bool ended;
+	bool ended, in_line;
 	/* Sources: how much was sent since sbx_stream_end(). */
 	size_t last_bytes;
 };
@@ -119,8 +119,8 @@ static void sink_end(struct end *sink)
 {
 	int fd = sink->watch.fd;
 
-	if (fd > STDERR_FILENO && shutdown(fd, SHUT_WR) < 0 && isatty(fd))
-		sink_write(sink, "\4", 1);
+	if (fd > STDERR_FILENO)
+		shutdown(fd, SHUT_WR);
 	sbx_watch_close(&sink->watch);
 	if (fd == STDOUT_FILENO) {
 		SBX_FD int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
@@ -215,6 +215,11 @@ static void on_frame(void *data, enum sbx_channel channel, const char *bytes, si
 		sink->ended = !size;
 		wrote = size && !sink->pending.size ? sink_write(sink, bytes, size) : 0;
 		sbx_buf_add(&sink->pending, bytes + wrote, size - wrote);
+		/* A terminal's input ends with Ctrl-D, which within a line only hands that over. */
+		if (size)
+			sink->in_line = bytes[size - 1] != '\n';
+		else if (sink->watch.fd > STDERR_FILENO && isatty(sink->watch.fd))
+			sbx_buf_add(&sink->pending, "\4\4", 1 + sink->in_line);
 	}
 	changed(stream);
 }
