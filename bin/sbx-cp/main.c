@@ -28,16 +28,25 @@ static void side_free(struct side *side)
 	free(side->computer_id);
 }
 
-/* As for scp, a colon before any slash follows a computer: ./a:b is a file here. */
+/* The colon after a computer, or NULL. As for scp it comes before any slash: ./a:b is a file. */
+static const char *colon_of(const char *word)
+{
+	const char *first = strpbrk(word, ":/");
+
+	return first && *first == ':' ? first : NULL;
+}
+
 static int side_parse(struct side *side, const char *word, struct sbx_error *err)
 {
-	size_t size = strcspn(word, ":/");
-	SBX_FREE char *computer = sbx_format("%.*s", (int)size, word);
+	const char *colon = colon_of(word);
 
 	side->path = word;
-	if (word[size] != ':')
+	if (!colon)
 		return 0;
-	side->path = word[size + 1] ? word + size + 1 : ".";
+
+	SBX_FREE char *computer = sbx_format("%.*s", (int)(colon - word), word);
+
+	side->path = colon[1] ? colon + 1 : ".";
 	side->computer_id = sbx_client_resolve(computer, err);
 	return side->computer_id ? 0 : -1;
 }
@@ -47,8 +56,10 @@ static int work(void *data, jv *result, struct sbx_error *err)
 	const struct side *side = data;
 
 	(void)result;
-	/* Ctrl-C closes our pipe too, and then we leave no half file behind. */
+	/* What ends our parent closes our pipe too, and then we leave no half file behind. */
 	signal(SIGINT, SIG_IGN);
+	signal(SIGTERM, SIG_IGN);
+	signal(SIGHUP, SIG_IGN);
 	if (side->receives)
 		return sbx_tree_unpack(STDIN_FILENO, side->path, side->name, side->recursive, err);
 	return sbx_tree_pack(STDOUT_FILENO, side->path, side->recursive, err);
@@ -135,28 +146,35 @@ static int copy(const char *source, const char *destination, bool recursive, str
 	return finish(&from, &to, err);
 }
 
+/* Before the first copy, so that a wrong call copies nothing. */
+static void check_operands(char **operands, int count)
+{
+	const char *last = operands[count - 1];
+
+	for (int i = 0; i < count; i++) {
+		if (!*operands[i])
+			sbx_usage_error("a path is empty");
+		if (i < count - 1 && !colon_of(operands[i]) && !colon_of(last))
+			sbx_usage_error("neither %s nor %s is on a computer; write ID:PATH",
+					operands[i], last);
+	}
+}
+
 static int run(const struct sbx_invocation *invocation, struct sbx_error *err)
 {
-	const char *given = invocation->operands[invocation->count - 1];
-	bool remote = given[strcspn(given, ":/")] == ':';
-	/* With the slash it has to be a folder, so that no source overwrites another. */
-	SBX_FREE char *destination = sbx_format("%s%s", given,
-						invocation->count == 2			  ? ""
-						: remote && strchr(given, ':')[1] == '\0' ? "./"
-											  : "/");
+	const char *given = invocation->operands[invocation->count - 1], *colon = colon_of(given);
+	/* Several sources need a folder that is there, or one would overwrite or swallow another.
+	 */
+	bool needs_folder = invocation->count > 2 && !(colon && !colon[1]);
+	SBX_FREE char *destination = sbx_format("%s%s", given, needs_folder ? "/." : "");
+	bool recursive = sbx_json_flag(invocation->options, "recursive");
 	int status = 0;
 
+	check_operands(invocation->operands, invocation->count);
 	signal(SIGPIPE, SIG_IGN);
-	for (int i = 0; i < invocation->count - 1; i++) {
-		const char *source = invocation->operands[i];
-
-		if (!remote && source[strcspn(source, ":/")] != ':')
-			sbx_usage_error("neither %s nor %s is on a computer; write ID:PATH", source,
-					given);
-		if (copy(source, destination, sbx_json_flag(invocation->options, "recursive"),
-			 err) < 0)
+	for (int i = 0; i < invocation->count - 1; i++)
+		if (copy(invocation->operands[i], destination, recursive, err) < 0)
 			status = sbx_report(err);
-	}
 	return status;
 }
 
