@@ -1,12 +1,12 @@
 #!/usr/bin/env bats
-# An emulated machine with nothing but cgroup v2: the limits, and all of systemd.bats again.
+# An emulated machine with nothing but cgroup v2: the limits, and systemd.bats again.
 # shellcheck disable=SC2016,SC2030,SC2031,SC2034,SC2154
 
 load common
 load booted
 
 setup_file() {
-	export BATS_TEST_TIMEOUT=900
+	export BATS_TEST_TIMEOUT=1800
 	boot guest
 }
 
@@ -125,9 +125,12 @@ delegate() { scope --property Delegate=yes "$@"; }
 	done
 }
 
+# Emulation is slow, so only check-full repeats the tests that have nothing to do with cgroups.
 @test "systemd.bats passes here too" {
-	env -i PATH="${PATH#"$BATS_LIBEXEC:"}" TMPDIR="$BATS_TEST_TMPDIR" SBX_BUILD="$SBX_BUILD" \
-		SBX_RIG="$SBX_RIG" SBX_RIG_DIR="$SBX_RIG_DIR" \
-		"$BATS_ROOT/bin/bats" --tap --timing --print-output-on-failure \
+	local filter='outlive|sbx-computers'
+	[[ -z ${SBX_TEST_FULL:-} ]] || filter=.
+	env -i PATH="${PATH#"$BATS_LIBEXEC:"}" HOME="$HOME" TMPDIR="$BATS_TEST_TMPDIR" \
+		SBX_BUILD="$SBX_BUILD" SBX_RIG="$SBX_RIG" SBX_RIG_DIR="$SBX_RIG_DIR" \
+		"$BATS_ROOT/bin/bats" --tap --timing --print-output-on-failure --filter "$filter" \
 		"$BATS_TEST_DIRNAME/systemd.bats" 3>&-
 }
