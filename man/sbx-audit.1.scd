@@ -70,7 +70,8 @@ quota; see *sbx.json*(5).
 # FILES
 
 _STATE/audit/audit.db_
-	The chain, and how far each sink has got.
+	The chain, and how far each sink has got. If it is moved or replaced,
+	the service ends at its next sync, and starts again on what is there.
 
 # EXAMPLES
 

@@ -16,7 +16,7 @@ _/workspace_. No shell expands it.
 
 If _DST_ is a folder, each source goes into it under its own name, and _DIR/._
 copies the content of _DIR_. Otherwise _DST_ is the copy's name. Several sources
-need a folder.
+need a folder that exists.
 
 Each file appears whole or not at all. A new one gets the source's permissions
 less the umask, without set-id bits; one that is replaced keeps its own. Owners,

@@ -21,7 +21,7 @@ and neither asks a policy nor keeps a record.
 
 Without a command it runs the calls on standard input *on this machine, with
 your rights*, and replies on standard output, until its input has ended and all
-are answered.
+are answered. Streamed commands end with it; background ones live on.
 
 *serve* reads a provider's settings from standard input, prints *ready*, and
 serves a listening socket. The settings are one JSON object: *capabilities*,
@@ -38,7 +38,8 @@ put under the computer's limits. *sbx-devd* itself stays outside those.
 	process. Results above 1 MiB are not kept there.
 
 *--also* _FD_
-	Serve this connected socket too.
+	Serve this connected socket too. A stream cannot use standard input, and
+	needs this.
 
 # EXIT STATUS
 

@@ -64,7 +64,7 @@ That of the command, or:
 
 
 A line on standard error tells when the computer's memory or process limit was
-reached.
+reached, or one of its disks is full.
 
 # LIMITS
 

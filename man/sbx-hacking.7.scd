@@ -13,11 +13,11 @@ sbx-hacking - how sbx is built, and how to change it
 |  _man/_
 :  this manual, in scdoc
 |  _etc/_
-:  the default template, which is compiled in
+:  the default template, which is compiled in, and example policies
 |  _systemd/_
 :  the parts that the system and user units are assembled from
 |  _tests/_
-:  bats suites, _rig/_ and _bench/_
+:  bats suites, _unit/_, _rig/_ and _bench/_
 |  _out/_
 :  what *make* builds, in the shape of an installation
 

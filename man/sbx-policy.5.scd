@@ -62,7 +62,7 @@ slows everyone. For what a policy cannot prevent, see *sbx-security*(7).
 
 # EXAMPLES
 
-Try a policy, and then put it in force:
+The source has more in _etc/policies/_. Try a policy, and then put it in force:
 
 ```
 $ cat >policy.jq <<'END'

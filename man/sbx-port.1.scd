@@ -17,8 +17,8 @@ address, and carries each connection to _PORT_ on the computer's loopback:
 connections end with it.
 
 Each connection is a *port.connect* call, authorized and recorded. The computer
-needs the capability *port*. The server need not be listening yet when
-*sbx-port* starts.
+needs the capability *port*. At its start *sbx-port* only checks that it is
+allowed, so the server need not be listening yet.
 
 # OPTIONS
 

@@ -16,8 +16,9 @@ a hello, each of whose members is optional:
 ```
 
 A good hello has no reply; its token is checked at each call. A bad hello, or a
-first line that is not JSON, gets an error and ends the connection. Any later
-bad line gets an error, and the next is served. Blank lines are skipped.
+first line that is neither a hello nor has a *tool*, gets an error and ends the
+connection. Any later bad line gets an error, and the next is served. Blank
+lines are skipped.
 
 After you shut down your sending side, the replies that you are owed still come.
 Closing the connection kills the commands of its unanswered *shell.exec* calls,
@@ -290,8 +291,9 @@ Every record has *kind*, *at* in milliseconds, *seq*, which counts from 1, and
 *outcome*
 	Follows an allowed call, with its *callId*, *computerId*, *account* and
 	*taskId*; *ok*, or the error's *code*; *durationMs*; *exitCode* and the
-	flags that say how a command ended; and for a new token, *madeTokenId*.
-	It is missing if a service was killed first.
+	flags that say how a command ended; and *madeTokenId* or *revokedTokenId*.
+	It is missing if a service was killed first. With the code
+	*audit_unavailable*, the call did not run.
 
 *retention*
 	Records up to the seq *through*, whose hash was *throughHash*, were
@@ -306,8 +308,9 @@ error messages.
 The types of arguments: a *string* or *path* has no NUL; *text* may hold
 anything; a *name* is as in *sbx*(7); a *flag* is true or false; a *size* is
 bytes and a *duration* milliseconds, or either is a string such as "4M" or
-"30s"; a *map* is an object. Relative paths start at _/workspace_. A command
-takes either *command* or *argv*.
+"30s"; a *map* is an object. A command takes either *command* or *argv*.
+Relative paths start at _/workspace_. A path cannot lead through the links in
+_/proc_ to what a process holds open, such as _/proc/PID/fd/N_.
 
 Streams marks the actions that may be a stream; Frugal, those that work above
 the disk quota of *sbx.json*(5); and Rescue, those for which the operator is

@@ -16,7 +16,8 @@ with *serve*. That runs one in the foreground, until SIGTERM or SIGINT; with
 
 With the units of *sbx*(7), systemd starts them, and *start* and *stop* call
 *systemctl*(1). Otherwise the first command that needs one starts it, detached
-and with a clean environment.
+and with a clean environment. It never does so for the system's services, or
+while your user units are enabled: after *stop*, those need *start*.
 
 Any service may be killed at any time. Computers and their background commands
 go on running, and the next call starts the service again. Calls that were on

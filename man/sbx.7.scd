@@ -68,7 +68,8 @@ first of these sets that applies:
 
 *SBX_HOME* is set
 	Its subfolders _etc_, _state_, _run_ and _log_. Each *SBX_HOME* is an
-	installation of its own, with its own services.
+	installation of its own, with its own services. As an absolute path it
+	may have 450 bytes.
 
 You may connect to _/run/sbx/route.sock_
 	The system's: _SYSCONFDIR/sbx_, _/var/lib/sbx_, _/run/sbx_, and the
@@ -95,10 +96,10 @@ Otherwise
 # CONFIGURATION
 
 None is needed. _ETC_ may hold *sbx.json*(5), *sbx-policy*(5) and
-*sbx-template*(5) files, each UTF-8 and at most 1 MiB. A change counts without a
-restart. An unknown key is an error that names the file and line. When a file
-breaks, a running service keeps its last good content; *sbx-services reload*
-says what is wrong.
+*sbx-template*(5) files, each UTF-8 and at most 1 MiB. JSON has no comments. A
+change counts without a restart. An unknown key is an error that names the file
+and line. When a file breaks, a running service keeps its last good content;
+*sbx-services reload* says what is wrong.
 
 # CONVENTIONS
 
@@ -140,7 +141,7 @@ systemctl --user enable --now sbx.target
 loginctl enable-linger     # so that computers outlive your last logout
 ```
 
-If services that a command started are running, *sbx-services stop* them first.
+The units take over from services that a command has started.
 
 ## For the system
 

@@ -34,7 +34,8 @@ and stops only that account.
 *auditPerDay*
 	How much its calls may add to the audit in 24 hours, each counting as its
 	record and 384 bytes. By default 1G. The count starts again when
-	*sbx-audit* does.
+	*sbx-audit* does. Calls with a dead token are counted apart, and cannot
+	use it up.
 
 # AUDIT
 
