@@ -40,20 +40,26 @@ static int refuse_action(const char *tool, const char *action, struct sbx_error 
 	return sbx_wrap(err, "%s", tool);
 }
 
-static void spell_target(jv *call)
+jv sbx_target_spell(jv given)
 {
-	const char *given = sbx_json_text(*call, "computerId");
-
-	if (!given)
-		return;
-
-	SBX_FREE char *id = sbx_text_trimmed(given);
+	SBX_FREE char *id = sbx_text_trimmed(sbx_json_as_text(given) ?: "");
 
 	if (sbx_uuid_valid(id))
 		for (char *c = id; *c; c++)
 			*c = (char)tolower((unsigned char)*c);
-	if (!*id || !sbx_equal(id, given))
-		sbx_json_set(call, "computerId", sbx_json_of_text(*id ? id : NULL));
+	if (!*id)
+		return jv_invalid();
+	return sbx_equal(id, sbx_json_as_text(given)) ? jv_copy(given) : jv_string(id);
+}
+
+static void spell_target(jv *call)
+{
+	jv given = sbx_json_get(*call, "computerId");
+	SBX_JSON id = sbx_target_spell(given);
+
+	/* Most come as they should be, and then the call is not copied. */
+	if (jv_is_valid(given) && !sbx_equal(sbx_json_as_text(id), sbx_json_as_text(given)))
+		sbx_json_set(call, "computerId", sbx_json_take(&id));
 }
 
 /* What a table of single parameters cannot say. */

@@ -10,6 +10,8 @@
  */
 int sbx_call_check(jv raw, bool forwarded, const struct sbx_action **action, jv *call,
 		   struct sbx_error *err);
+/* That spelling of a computerId. Borrows it. */
+jv sbx_target_spell(jv given);
 /* Consumes args. computer_id may be NULL. */
 jv sbx_call_make(const char *tool, const char *action, const char *computer_id, jv args);
 /* A forwarded call's key with its account and task, or NULL; and what a repeat must match. */

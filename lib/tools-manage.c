@@ -91,7 +91,8 @@ const struct sbx_action sbx_manage_actions[] = {
 		SBX_CAP_MANAGE, .service = "authz", .rescue = true,
 	},
 	{
-		"token", "revoke", "Revoke a token and those derived from it.", "revoked: how many",
+		"token", "revoke", "Revoke a token and those derived from it.",
+		"revoked: how many; revokedTokenId, where one was named",
 		SBX_PARAMS(
 			{ "tokenId", SBX_NAME, "The token's id." },
 			ACCOUNT("Instead: all of this account's.")),

@@ -19,7 +19,9 @@ extern struct chain_end store_head;
 int store_open(struct sbx_error *err);
 /* Takes a JSON object, as text. All that come in one turn of the loop are committed together. */
 void store_add(const char *record, size_t size);
-/* Consumes it. */
+/* For a record of what has happened already: if the commit fails, it goes with the next. */
+void store_add_lasting(const char *record, size_t size);
+/* The same, and consumes it. */
 void store_add_json(jv record);
 void store_commit(void);
 /* Within a transaction of the caller's, which ends with store_end(). */

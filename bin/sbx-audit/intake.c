@@ -50,6 +50,10 @@ static void on_line(void *data, const char *line, size_t size)
 	struct sbx_error err;
 	int admitted = 1;
 
+	if (record == line) {
+		store_add_lasting(line, size);
+		return;
+	}
 	snprintf(words, sizeof(words), "%.*s", (int)(record - line), line);
 
 	const char *account = strsep(&reason, " ");
@@ -62,7 +66,7 @@ static void on_line(void *data, const char *line, size_t size)
 
 		sbx_json_print(&intake->answers, reply);
 	}
-	sbx_buf_add(&intake->answers, "\n", record > line);
+	sbx_buf_add(&intake->answers, "\n", 1);
 	store_add(record, admitted > 0 ? record_size : 0);
 }
 

@@ -1,5 +1,4 @@
-/* sbx-audit: keeps, chains, forwards, queries and verifies records. Its service trusts the router.
- */
+/* sbx-audit: keeps, chains, forwards, queries and verifies records. It trusts the router. */
 #include "audit.h"
 #include "lib/client/client.h"
 #include "lib/service/config.h"

@@ -13,7 +13,8 @@
 struct meter {
 	/* First, for the tree. */
 	char *account;
-	int64_t day_started_ms, bytes;
+	/* Calls with a dead token are metered apart: its holder must not stop the account. */
+	int64_t day_started_ms, bytes, unauthenticated_bytes;
 	int64_t window_started_ms, refusals;
 	jv counts;
 };
@@ -76,11 +77,14 @@ static void count(struct meter *meter, const char *reason)
 int meter_admit(const char *account, const char *reason, size_t size, struct sbx_error *err)
 {
 	struct meter *meter = meter_of(account);
+	int64_t *bytes = sbx_equal(reason, sbx_code_name(SBX_UNAUTHENTICATED))
+				 ? &meter->unauthenticated_bytes
+				 : &meter->bytes;
 	int64_t now = sbx_uptime_ms();
 
 	if (now - meter->day_started_ms > SBX_DAYS(1)) {
 		meter->day_started_ms = now;
-		meter->bytes = 0;
+		meter->bytes = meter->unauthenticated_bytes = 0;
 	}
 	if (now - meter->window_started_ms > WINDOW_MS) {
 		meter->window_started_ms = now;
@@ -90,11 +94,11 @@ int meter_admit(const char *account, const char *reason, size_t size, struct sbx
 		count(meter, reason);
 		return 0;
 	}
-	if (meter->bytes >= sbx_quota(account, "auditPerDay")) {
+	if (*bytes >= sbx_quota(account, "auditPerDay")) {
 		count(meter, reason ?: sbx_code_name(SBX_LIMIT_EXCEEDED));
 		return sbx_fail(err, SBX_LIMIT_EXCEEDED,
 				"%s has used up its audit quota for the day", meter->account);
 	}
-	meter->bytes += (int64_t)size + CALL_OVERHEAD;
+	*bytes += (int64_t)size + CALL_OVERHEAD;
 	return 1;
 }

@@ -1,10 +1,8 @@
 /* Reads records in bounded steps, so that no listing holds up a call's record. */
-#include <ctype.h>
-
 #include "audit.h"
-#include "lib/id.h"
 
 #define STEP_ROWS 1000
+#define STEP_MATCHES 128
 #define STEP_BYTES SBX_KIB(256)
 #define PAGE_STEPS 50
 
@@ -18,10 +16,21 @@ struct reader {
 
 static LIST_HEAD(, reader) readers;
 
+/* clang-format off */
 /* The instr() spares most rows the parsing. */
-#define MATCHES(parameter, key)                                                         \
-	" AND (" parameter " IS NULL OR (instr(body, " parameter ") AND body ->> '" key \
-	"' = " parameter "))"
+#define MATCHES(value, key) \
+	" AND (" value " IS NULL OR (instr(body, " value ") AND body ->> '" key "' = " value "))"
+
+static const char step_sql[] =
+	"SELECT seq, substr(body, 1, length(body) - 1) || ',\"hash\":\"' || hash || '\"}' AS line"
+	" FROM records WHERE seq > ?1 AND seq <= ?2"
+	MATCHES("?3", "account")
+	MATCHES("?4", "taskId")
+	MATCHES("?5", "computerId")
+	" AND (?6 IS NULL OR body ->> 'computerId' IN (SELECT value FROM json_each(?6)))"
+	" AND (?7 IS NULL OR body ->> 'at' >= ?7)"
+	" ORDER BY seq LIMIT ?8";
+/* clang-format on */
 
 int query_step(struct query *query, struct sbx_buf *lines, struct sbx_error *err)
 {
@@ -29,27 +38,19 @@ int query_step(struct query *query, struct sbx_buf *lines, struct sbx_error *err
 	jv filter = query->filter;
 	SBX_JSON rows = jv_invalid();
 
-	if (sbx_db_run(store,
-		       "SELECT seq, substr(body, 1, length(body) - 1) || ',\"hash\":\"' || hash || "
-		       "'\"}' AS line"
-		       " FROM records WHERE seq > ?1 AND seq <= ?2" MATCHES("?3", "account")
-			       MATCHES("?4", "taskId") MATCHES(
-				       "?5", "computerId") " AND (?6 IS NULL OR instr(?6, '\"' || "
-							   "(body ->> 'computerId') || '\"'))"
-							   " AND (?7 IS NULL OR body ->> 'at' >= "
-							   "?7) ORDER BY seq LIMIT 128",
+	if (sbx_db_run(store, step_sql,
 		       SBX_VALUES(sbx_json_of_integer(query->cursor), sbx_json_of_integer(last),
 				  sbx_json_copy(filter, "account"), sbx_json_copy(filter, "taskId"),
 				  sbx_json_copy(filter, "computerId"),
 				  sbx_json_copy(filter, "computers"),
-				  sbx_json_copy(filter, "since")),
+				  sbx_json_copy(filter, "since"), jv_number(STEP_MATCHES)),
 		       &rows, err) < 0)
 		return -1;
 	SBX_JSON_EACH(row, rows) {
 		sbx_buf_add_text(lines, sbx_json_text(row.value, "line") ?: "null");
 		sbx_buf_add(lines, "\n", 1);
 		query->cursor = sbx_json_integer(row.value, "seq", last);
-		if (row.position + 1 == 128 || lines->size >= STEP_BYTES)
+		if (row.position + 1 == STEP_MATCHES || lines->size >= STEP_BYTES)
 			return 0;
 	}
 	query->cursor = SBX_MAX(last, query->cursor);
@@ -62,16 +63,13 @@ static int query_open(struct query *query, const struct sbx_request *request, st
 	jv args = request->args, caller = request->caller,
 	   ceiling = sbx_json_get(caller, "ceiling");
 	int64_t age_ms = sbx_json_integer(args, "sinceMs", -1);
-	SBX_FREE char *id =
-		sbx_json_has(args, "computer") ? sbx_strdup(sbx_json_text(args, "computer")) : NULL;
+	SBX_JSON id = sbx_target_spell(sbx_json_get(args, "computer"));
 	struct chain_end anchor;
 
 	meter_flush();
 	store_commit();
 	if (store_anchor(&anchor, err) < 0)
 		return -1;
-	for (char *c = id && sbx_uuid_valid(id) ? id : ""; *c; c++)
-		*c = (char)tolower((unsigned char)*c);
 	query->cursor = SBX_MAX(sbx_json_integer(args, "cursor", 0), anchor.seq);
 	query->end = store_head.seq;
 	query->filter = SBX_OBJECT(
@@ -79,7 +77,7 @@ static int query_open(struct query *query, const struct sbx_request *request, st
 		  sbx_json_copy(sbx_json_flag(caller, "operator") ? args : caller, "account") },
 		{ "taskId", sbx_json_copy(ceiling, "taskId") },
 		{ "computers", sbx_json_copy(ceiling, "computers") },
-		{ "computerId", sbx_json_of_text(id) },
+		{ "computerId", jv_copy(jv_is_valid(id) ? id : sbx_json_get(args, "computer")) },
 		{ "since",
 		  age_ms < 0 ? jv_invalid() : sbx_json_of_integer(sbx_time_ms() - age_ms) });
 	return 0;

@@ -8,6 +8,7 @@
 
 #define USUAL_RETENTION_MS SBX_DAYS(90)
 #define ROUND_ROWS 5000
+#define PERIOD_MS SBX_SECONDS(60)
 
 static struct sbx_timer timer;
 
@@ -42,10 +43,9 @@ static int prune(int64_t retention_ms, struct sbx_error *err)
 	bound = SBX_MIN(anchor.seq + ROUND_ROWS, sinks_delivered());
 	/* Only a run from the start: the clock may have stepped. */
 	if (sbx_db_row(store,
-		       "SELECT seq, hash FROM records WHERE seq < coalesce((SELECT seq FROM "
-		       "records WHERE seq <= ?1"
-		       " AND body ->> 'at' >= ?2 ORDER BY seq LIMIT 1), ?1 + 1) ORDER BY seq DESC "
-		       "LIMIT 1",
+		       "SELECT seq, hash FROM records WHERE seq < coalesce("
+		       " (SELECT seq FROM records WHERE seq <= ?1 AND body ->> 'at' >= ?2"
+		       " ORDER BY seq LIMIT 1), ?1 + 1) ORDER BY seq DESC LIMIT 1",
 		       SBX_VALUES(sbx_json_of_integer(bound),
 				  sbx_json_of_integer(sbx_time_ms() - retention_ms)),
 		       &last, err) < 0)
@@ -67,7 +67,7 @@ static void on_timer(void *unused)
 	(void)unused;
 	if (more < 0)
 		sbx_log("remove old records: %s", err.message);
-	sbx_timer_start(&timer, more > 0 ? 20 : SBX_MIN(retention_ms / 2, SBX_HOURS(1)), on_timer,
+	sbx_timer_start(&timer, more > 0 ? 20 : SBX_MIN(retention_ms / 2, PERIOD_MS), on_timer,
 			NULL);
 }
 

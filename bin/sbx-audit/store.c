@@ -6,6 +6,7 @@
 #include "lib/service/config.h"
 
 #define SYNC_DELAY_MS 500
+#define LASTING_MAX SBX_MIB(16)
 
 static const char *const migrations[] = {
 	"CREATE TABLE records (seq INTEGER PRIMARY KEY, hash TEXT NOT NULL, body TEXT NOT NULL);"
@@ -20,8 +21,8 @@ struct chain_end store_head;
 
 /* The head as the open transaction would leave it. */
 static struct chain_end tip;
-/* Lines. */
-static struct sbx_buf batch;
+/* Lines: all that the next commit writes, and those of them that are kept if it fails. */
+static struct sbx_buf batch, lasting;
 static struct sbx_deferred commit_soon;
 static struct sbx_timer sync_soon;
 
@@ -74,8 +75,11 @@ static void sync_now(void *unused)
 	struct sbx_error err;
 
 	(void)unused;
-	if (sbx_db_sync(store, &err) < 0)
-		sbx_report(&err);
+	if (sbx_db_sync(store, &err) == 0)
+		return;
+	/* What we go on committing could be lost. The next call starts us on what is on disk. */
+	sbx_report(&err);
+	sbx_loop_stop();
 }
 
 int store_end(int status, struct sbx_error *err)
@@ -87,9 +91,9 @@ int store_end(int status, struct sbx_error *err)
 	store_head = tip;
 	query_notify();
 	sinks_notify();
+	sbx_timer_ensure(&sync_soon, SYNC_DELAY_MS, sync_now, NULL);
 	if (sbx_equal(sbx_json_text(sbx_settings("audit"), "sync"), "each"))
 		return sbx_db_sync(store, err);
-	sbx_timer_ensure(&sync_soon, SYNC_DELAY_MS, sync_now, NULL);
 	return 0;
 }
 
@@ -109,11 +113,16 @@ static int write_batch(struct sbx_error *err)
 
 void store_commit(void)
 {
+	int64_t before = store_head.seq;
 	struct sbx_error err;
 	bool failed = batch.size && write_batch(&err) < 0;
 
 	if (failed)
 		sbx_report(&err);
+	if (failed && store_head.seq == before && lasting.size <= LASTING_MAX)
+		sbx_buf_add(&batch, lasting.data, lasting.size);
+	else
+		lasting.size = 0;
 	intake_settle(failed ? &err : NULL);
 }
 
@@ -130,12 +139,19 @@ void store_add(const char *record, size_t size)
 	sbx_defer(&commit_soon, on_turn_end, NULL);
 }
 
+void store_add_lasting(const char *record, size_t size)
+{
+	sbx_buf_add(&lasting, record, size);
+	sbx_buf_add(&lasting, "\n", size > 0);
+	store_add(record, size);
+}
+
 void store_add_json(jv record)
 {
 	SBX_BUF text = { 0 };
 
 	sbx_json_print(&text, record);
-	store_add(text.data, text.size);
+	store_add_lasting(text.data, text.size);
 	jv_free(record);
 }
 

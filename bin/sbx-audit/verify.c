@@ -113,12 +113,16 @@ int audit_verify(struct sbx_request *request, struct sbx_error *err)
 	struct chain_end anchor;
 	struct walk *walk;
 
-	if (store_anchor(&anchor, err) < 0)
+	if (sbx_db_sync(store, err) < 0 || store_anchor(&anchor, err) < 0)
 		return -1;
 	walk = SBX_NEW(struct walk);
 	*walk = (struct walk){
-		request,	anchor, anchor, store_head, sbx_json_text(request->args, "head"),
-		anchor.seq == 0
+		.request = request,
+		.anchor = anchor,
+		.at = anchor,
+		.head = store_head,
+		.wanted = sbx_json_text(request->args, "head"),
+		.vouched = anchor.seq == 0,
 	};
 	if (sbx_equal(walk->wanted, anchor.hash))
 		walk->wanted = NULL;

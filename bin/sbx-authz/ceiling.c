@@ -1,9 +1,5 @@
-/* A token's ceiling: what it may ask, what it may make, and what it may pass on. It only narrows.
- */
-#include <ctype.h>
-
+/* A token's ceiling: what it may ask, make and pass on. It only narrows. */
 #include "authz.h"
-#include "lib/id.h"
 
 unsigned ceiling_rights(jv caller)
 {
@@ -21,25 +17,35 @@ static int check_among(jv ceiling, const char *list, const char *asked, struct s
 {
 	jv allowed = sbx_json_get(ceiling, list);
 
-	SBX_JSON_EACH(item, allowed)
-		if (strcasecmp(sbx_json_as_text(item.value) ?: "", asked) == 0 &&
-		    (sbx_uuid_valid(asked) || sbx_equal(sbx_json_as_text(item.value), asked)))
-			return 0;
-	if (!jv_is_valid(allowed))
+	if (!jv_is_valid(allowed) || sbx_json_contains(allowed, asked))
 		return 0;
 	return sbx_fail(err, SBX_PERMISSION_DENIED, "%s is not among this token's %s", asked, list);
 }
 
-static int check_lists(jv caller, jv args, struct sbx_error *err)
+static jv spell_all(jv ids)
 {
-	static const char *const lists[] = { "computers", "templates" };
-	const char *task = sbx_json_text(sbx_json_get(caller, "ceiling"), "taskId");
+	jv spelt = jv_is_valid(ids) ? jv_array() : jv_invalid();
 
-	for (size_t i = 0; i < SBX_COUNT(lists); i++)
-		SBX_JSON_EACH(item, sbx_json_get(args, lists[i]))
-			if (check_among(sbx_json_get(caller, "ceiling"), lists[i],
-					sbx_json_as_text(item.value), err) < 0)
-				return -1;
+	SBX_JSON_EACH(item, ids) {
+		jv id = sbx_target_spell(item.value);
+
+		if (jv_is_valid(id))
+			sbx_json_append(&spelt, id);
+	}
+	return spelt;
+}
+
+static int check_derived(jv ceiling, jv args, struct sbx_error *err)
+{
+	const char *task = sbx_json_text(ceiling, "taskId");
+	SBX_JSON computers = spell_all(sbx_json_get(args, "computers"));
+
+	SBX_JSON_EACH(item, computers)
+		if (check_among(ceiling, "computers", sbx_json_as_text(item.value), err) < 0)
+			return -1;
+	SBX_JSON_EACH(item, sbx_json_get(args, "templates"))
+		if (check_among(ceiling, "templates", sbx_json_as_text(item.value), err) < 0)
+			return -1;
 	if (task && !sbx_equal(sbx_json_text(args, "taskId") ?: task, task))
 		return sbx_fail(err, SBX_PERMISSION_DENIED, "this token is for the task %s alone",
 				task);
@@ -65,22 +71,8 @@ int ceiling_check(const struct sbx_action *action, jv caller, jv args, struct sb
 					most);
 	}
 	if (sbx_equal(action->tool, "token"))
-		return check_lists(caller, args, err);
+		return check_derived(ceiling, args, err);
 	return check_among(ceiling, "templates", sbx_json_text(args, "template") ?: "default", err);
-}
-
-static jv in_lower_case(jv ids)
-{
-	jv lowered = jv_array();
-
-	SBX_JSON_EACH(item, ids) {
-		SBX_FREE char *id = sbx_strdup(sbx_json_as_text(item.value));
-
-		for (char *c = id; *c; c++)
-			*c = (char)tolower((unsigned char)*c);
-		sbx_json_append(&lowered, jv_string(id));
-	}
-	return lowered;
 }
 
 jv ceiling_derive(jv caller, jv args)
@@ -98,6 +90,6 @@ jv ceiling_derive(jv caller, jv args)
 	sbx_json_set(&ceiling, "create", jv_bool(create));
 	sbx_json_set(&ceiling, "manage", jv_bool(sbx_json_flag(args, "manage")));
 	if (sbx_json_has(args, "computers"))
-		sbx_json_set(&ceiling, "computers", in_lower_case(sbx_json_get(args, "computers")));
+		sbx_json_set(&ceiling, "computers", spell_all(sbx_json_get(args, "computers")));
 	return ceiling;
 }

@@ -7,8 +7,16 @@
 #include "lib/service/config.h"
 
 /* What the policy's input has beside a call's own members. */
-static const char *const facts[] = { "account", "taskId",  "operator",
-				     "tokenId", "ceiling", "computer" };
+/* clang-format off */
+static const struct sbx_param facts[] = {
+	{ "account", SBX_NAME },
+	{ "taskId", SBX_NAME },
+	{ "operator", SBX_BOOL },
+	{ "tokenId", SBX_NAME },
+	{ "ceiling", SBX_ANY },
+	{ "computer", SBX_ANY },
+};
+/* clang-format on */
 
 static bool any_refused;
 
@@ -21,10 +29,17 @@ static int decide_line(struct sbx_request *request, struct sbx_error *err)
 	SBX_JSON computer = jv_invalid();
 
 	for (size_t i = 0; i < SBX_COUNT(facts); i++) {
-		if (!sbx_json_has(raw, facts[i]))
+		jv given = sbx_json_get(raw, facts[i].name), fact;
+
+		if (!jv_is_valid(given))
 			continue;
-		sbx_json_set(&caller, facts[i], sbx_json_copy(raw, facts[i]));
-		sbx_json_set(&raw, facts[i], jv_invalid());
+		if (facts[i].type == SBX_ANY && !sbx_json_is(given, JV_KIND_OBJECT))
+			return sbx_fail(err, SBX_INVALID_REQUEST, "%s must be an object",
+					facts[i].name);
+		if (sbx_param_check(&facts[i], given, &fact, err) < 0)
+			return -1;
+		sbx_json_set(&caller, facts[i].name, fact);
+		sbx_json_set(&raw, facts[i].name, jv_invalid());
 	}
 	if (sbx_call_check(raw, false, &request->action, &call, err) < 0)
 		return -1;

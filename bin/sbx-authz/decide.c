@@ -6,8 +6,7 @@ static int check_owner(const struct sbx_action *action, jv caller, jv computer,
 		       struct sbx_error *err)
 {
 	const char *id = sbx_json_text(computer, "computerId") ?: "";
-	/* The operator may see and remove any computer. To use one, it mints that account's token.
-	 */
+	/* The operator sees and removes any computer. To use one, it mints its owner's token. */
 	bool oversees = action->service && sbx_json_flag(caller, "operator");
 
 	if (!sbx_equal(id, SBX_LOCAL) && !oversees &&
@@ -46,16 +45,16 @@ static int check_capabilities(const struct sbx_action *action, jv caller, jv com
 static int check_policy(const struct sbx_action *action, jv call, jv caller, jv computer,
 			struct sbx_error *err)
 {
-	bool operator= sbx_json_flag(caller, "operator");
+	bool is_operator = sbx_json_flag(caller, "operator");
 
-	if ((action->rescue && operator) || !policy_present())
+	if ((action->rescue && is_operator) || !policy_present())
 		return 0;
 
 	SBX_JSON input =
 		SBX_OBJECT({ "account", sbx_json_copy(caller, "account") },
 			   { "taskId", sbx_json_copy(caller, "taskId") },
 			   { "tokenId", sbx_json_copy(caller, "tokenId") },
-			   { "operator", jv_bool(operator) }, { "computer", jv_copy(computer) });
+			   { "operator", jv_bool(is_operator) }, { "computer", jv_copy(computer) });
 
 	sbx_json_merge(&input, call);
 	sbx_json_set(&input, "id", jv_invalid());

@@ -36,13 +36,50 @@ static void send_verdict(int status, const struct sbx_error *err)
 
 static void keep_first_complaint(void *data, jv message)
 {
-	struct sbx_error *err = data;
-	const char *text = sbx_json_as_text(message) ?: "it does not compile";
+	jv *first = data;
 
-	text = sbx_after(text, "jq: error: ") ?: text;
-	if (!err->code)
-		sbx_error_set(err, SBX_INVALID_REQUEST, "%.*s", (int)strcspn(text, "\n"), text);
-	jv_free(message);
+	if (jv_is_valid(*first))
+		jv_free(message);
+	else
+		*first = message;
+}
+
+/* The nearest of jq's own functions, as "name/arity". */
+static int fail_undefined(jq_state *jq, const char *name, struct sbx_error *err)
+{
+	struct sbx_nearest nearest = { .wrong = name };
+	SBX_JSON builtins = jv_invalid();
+
+	if (jq_compile(jq, "builtins")) {
+		jq_start(jq, jv_null(), 0);
+		builtins = jq_next(jq);
+	}
+	SBX_JSON_EACH(each, builtins)
+		sbx_nearest_offer(&nearest, sbx_json_as_text(each.value) ?: "");
+	return sbx_nearest_fail(&nearest, "function", err);
+}
+
+/* Puts libjq's complaint, "WHAT at <top-level>, line N:", as our other files' faults are put. */
+static int fail_compiling(jq_state *jq, const char *complaint, struct sbx_error *err)
+{
+	static const char place[] = " at <top-level>, line ";
+	const char *text = sbx_after(complaint, "jq: error: ") ?: complaint;
+	const char *line = strstr(text, place);
+	SBX_FREE char *what =
+		sbx_format("%.*s", (int)(line ? (size_t)(line - text) : strcspn(text, "\n")), text);
+	char *undefined = what[0] == '$' ? NULL : strstr(what, " is not defined");
+	char *aside = undefined ?: strstr(what, " (Unix shell");
+
+	if (sbx_after(text, "module not found") || sbx_after(text, "jq: error loading"))
+		return sbx_fail(err, SBX_INVALID_REQUEST,
+				"a policy cannot import or include files");
+	if (aside)
+		*aside = '\0';
+	if (undefined)
+		fail_undefined(jq, what, err);
+	else
+		sbx_error_set(err, SBX_INVALID_REQUEST, "%s", what);
+	return line ? sbx_wrap(err, "line %ld", strtol(line + strlen(place), NULL, 10)) : -1;
 }
 
 static int fail_with(jv thrown, struct sbx_error *err)
@@ -76,17 +113,21 @@ static int evaluate(jq_state *jq, jv input, struct sbx_error *err)
 
 static int shut_in(int fd)
 {
+	/* Not clearenv(): libjq misuses memory where environ is NULL. */
+	static char *no_variables[] = { NULL };
+	const struct rlimit none = { 0, 0 };
+
+	environ = no_variables;
 	sbx_signals_reset();
-	return sbx_fd_arrange((int[]){ fd, fd, -1 }, 3) < 0 || clearenv() != 0 ||
-			       setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 0, 0 }) < 0 ||
-			       setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 }) < 0
-		       ? -1
-		       : 0;
+	if (sbx_fd_arrange((int[]){ fd, fd, -1 }, 3) < 0 || setrlimit(RLIMIT_NOFILE, &none) < 0)
+		return -1;
+	return setrlimit(RLIMIT_CORE, &none);
 }
 
 void judge_serve(int fd, const char *program, int64_t deadline_ms)
 {
 	struct sbx_error err = { 0 };
+	jv complaint = jv_invalid();
 	jq_state *jq = jq_init();
 	size_t capacity = 0;
 	char *line = NULL;
@@ -100,11 +141,12 @@ void judge_serve(int fd, const char *program, int64_t deadline_ms)
 	jq_set_attr(jq, jv_string("JQ_LIBRARY_PATH"), jv_array());
 	jq_set_attr(jq, jv_string("JQ_ORIGIN"), jv_string("/nonexistent"));
 	jq_set_attr(jq, jv_string("PROGRAM_ORIGIN"), jv_string("/nonexistent"));
-	jq_set_error_cb(jq, keep_first_complaint, &err);
+	jq_set_error_cb(jq, keep_first_complaint, &complaint);
 	set_deadline(COMPILE_MS);
 	if (!jq_compile(jq, program)) {
-		keep_first_complaint(&err, jv_null());
-		send_verdict(-1, &err);
+		const char *text = sbx_json_as_text(complaint) ?: "it does not compile";
+
+		send_verdict(fail_compiling(jq, text, &err), &err);
 		_exit(0);
 	}
 	send_verdict(0, &err);

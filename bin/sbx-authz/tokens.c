@@ -18,9 +18,9 @@
 
 static const char *const migrations[] = {
 	"CREATE TABLE tokens ("
-	" seq INTEGER PRIMARY KEY AUTOINCREMENT, tokenId TEXT NOT NULL UNIQUE, hash TEXT NOT NULL "
-	"UNIQUE,"
-	" account TEXT NOT NULL, chain JSON_TEXT NOT NULL, ceiling JSON_TEXT NOT NULL,"
+	" seq INTEGER PRIMARY KEY AUTOINCREMENT, tokenId TEXT NOT NULL UNIQUE,"
+	" hash TEXT NOT NULL UNIQUE, account TEXT NOT NULL,"
+	" chain JSON_TEXT NOT NULL, ceiling JSON_TEXT NOT NULL,"
 	" createdAt INTEGER NOT NULL, expiresAt INTEGER NOT NULL, revokedAt INTEGER,"
 	" callKey TEXT, fingerprint INTEGER);"
 	"CREATE INDEX tokens_by_account ON tokens (account, expiresAt);"
@@ -222,27 +222,33 @@ int token_list(struct sbx_request *request, struct sbx_error *err)
 	return sbx_reply(request, sbx_page(rows, "tokens", describe, request->caller));
 }
 
+/* The token itself will do for its id. */
+static char *id_in(const char *word)
+{
+	const char *rest = sbx_after(word, "sbx_");
+
+	return rest ? sbx_format("%.*s", 2 * ID_BYTES, rest) : sbx_strdup(word);
+}
+
 int token_revoke(struct sbx_request *request, struct sbx_error *err)
 {
 	const char *given = sbx_json_text(request->args, "tokenId");
-	/* The token itself will do for its id. */
-	SBX_FREE char *id =
-		given ? sbx_format("\"%.*s\"", sbx_after(given, "sbx_") ? 2 * ID_BYTES : 64,
-				   sbx_after(given, "sbx_") ?: given)
-		      : NULL;
+	SBX_FREE char *id = given ? id_in(given) : NULL;
 	SBX_JSON rows = jv_invalid();
 
 	if (!given == !sbx_json_has(request->args, "account"))
 		return sbx_fail(err, SBX_INVALID_REQUEST, "give either tokenId or account");
+	/* In a chain, the token that is named must not come before the caller's own. */
 	if (sbx_db_run(db,
 		       "UPDATE tokens SET revokedAt = ?1 WHERE " LIVE_AND_WITHIN
-		       " AND (?4 IS NULL OR instr(chain, ?4)) RETURNING seq",
+		       " AND (?4 IS NULL OR instr(chain, json_quote(?4)) >="
+		       " max(1, instr(chain, json_quote(?3)))) RETURNING seq",
 		       scope(request, sbx_json_of_text(id)), &rows, err) < 0 ||
 	    sbx_db_sync(db, err) < 0)
 		return -1;
 	if (id && !sbx_json_size(rows))
 		return sbx_fail(err, SBX_NOT_FOUND, "you have no live token %s", id);
-	return sbx_reply(
-		request,
-		SBX_OBJECT({ "revoked", sbx_json_of_integer((int64_t)sbx_json_size(rows)) }));
+	return sbx_reply(request, SBX_OBJECT({ "revoked",
+					       sbx_json_of_integer((int64_t)sbx_json_size(rows)) },
+					     { "revokedTokenId", sbx_json_of_text(id) }));
 }

@@ -36,7 +36,7 @@ void call_end(struct call *call, jv reply)
 	call_free(call);
 }
 
-static jv refusal_of(const struct call *call, const struct sbx_error *err)
+jv call_refusal(const struct call *call, const struct sbx_error *err)
 {
 	struct sbx_error named = *err;
 
@@ -48,7 +48,7 @@ static jv refusal_of(const struct call *call, const struct sbx_error *err)
 /* For a call that is on record as allowed, and so owes an outcome. */
 static void fail_allowed(struct call *call, const struct sbx_error *err)
 {
-	SBX_JSON reply = refusal_of(call, err);
+	SBX_JSON reply = call_refusal(call, err);
 
 	sbx_answer(call->request, jv_copy(reply));
 	call_end(call, reply);
@@ -67,7 +67,7 @@ static jv reply_of(const struct call *call, jv received)
 				  { "result", jv_copy(result) });
 	if (jv_is_valid(received))
 		return sbx_reply_error(&err);
-	return refusal_of(call, client && client->lapse.code ? &client->lapse : &err);
+	return call_refusal(call, client && client->lapse.code ? &client->lapse : &err);
 }
 
 static void on_replied(void *data, jv received)
@@ -112,6 +112,9 @@ static void send_on(struct call *call)
 	if (!client) {
 		sbx_error_set(&err, SBX_OUTCOME_UNKNOWN, "the caller went away");
 		fail_allowed(call, &err);
+	} else if (client->lapse.code) {
+		/* It was authorized just before its token died, and nothing watches any more. */
+		fail_allowed(call, &client->lapse);
 	} else if (is_local(call)) {
 		LIST_INSERT_HEAD(&client->local_calls, call, link);
 		client->local_count++;
@@ -137,7 +140,7 @@ static void on_recorded(struct call *call, const struct sbx_error *refusal)
 		send_on(call);
 		return;
 	}
-	sbx_answer(call->request, refusal_of(call, &call->refusal));
+	sbx_answer(call->request, call_refusal(call, &call->refusal));
 	call_free(call);
 }
 

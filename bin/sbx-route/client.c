@@ -38,12 +38,12 @@ static int on_opened(struct sbx_session *session, int fd, int listener_fd, struc
 		return -1;
 	sbx_peer_account(&peer, account);
 
-	bool operator= sbx_peer_is_operator(fd, &peer);
+	bool is_operator = sbx_peer_is_operator(fd, &peer);
 	SBX_JSON credentials = SBX_OBJECT({ "peer", SBX_OBJECT({ "account", jv_string(account) },
-							       { "operator", jv_bool(operator) },
+							       { "operator", jv_bool(is_operator) },
 							       { "pid", jv_number(peer.pid) }) });
 
-	if (!operator&& client_count(credentials, 0) >= CONNECTIONS_MAX)
+	if (!is_operator && client_count(credentials, 0) >= CONNECTIONS_MAX)
 		return sbx_fail(err, SBX_LIMIT_EXCEEDED, "%s has %d connections open already",
 				account, CONNECTIONS_MAX);
 	client_count(credentials, 1);
@@ -90,11 +90,11 @@ void client_watch(struct client *client)
 /* A hello that is wrong ends the connection: its calls must not run as the unix user instead. */
 static void greet(struct client *client, struct sbx_request *request)
 {
+	jv given = sbx_json_get(request->call, "hello");
 	SBX_JSON hello = jv_invalid();
 	struct sbx_error err;
 
-	if (sbx_schema_check(hello_params, sbx_json_get(request->call, "hello"), &hello, &err) <
-	    0) {
+	if (sbx_schema_check(hello_params, given, &hello, &err) < 0) {
 		sbx_error_wrap(&err, "hello");
 		sbx_session_end(client->session);
 		sbx_refuse(request, &err);
@@ -125,12 +125,13 @@ static void on_request(struct sbx_request *request, const struct sbx_error *malf
 {
 	struct client *client = request->session->data;
 	bool first = !client->greeted, unnumbered = !malformed && !jv_is_valid(request->id);
+	bool hello = first && !malformed && sbx_json_has(request->call, "hello");
 
 	client->greeted = true;
-	/* It may have been meant as a hello. */
-	if (first && malformed)
+	/* A first line that is no call may have been meant as a hello. */
+	if (first && !hello && (malformed || !sbx_json_has(request->call, "tool")))
 		sbx_session_end(client->session);
-	if (first && !malformed && sbx_json_has(request->call, "hello"))
+	if (hello)
 		greet(client, request);
 	else if (unnumbered && sbx_json_has(request->call, "outcome"))
 		take_outcome(client, request);

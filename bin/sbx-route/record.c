@@ -36,8 +36,14 @@ static void on_closed(void *unused)
 	audit = NULL;
 	STAILQ_INIT(&unrecorded);
 	sbx_error_set(&err, SBX_AUDIT_UNAVAILABLE, "sbx-audit does not answer");
+
+	SBX_JSON reply = sbx_reply_error(&err);
+
 	for (; call; call = next) {
 		next = STAILQ_NEXT(call, unrecorded);
+		/* Its record may yet be committed, and must not be read as a call that ran. */
+		if (!call->refusal.code)
+			record_outcome(call, reply);
 		conclude(call, &err);
 	}
 }
@@ -90,7 +96,8 @@ void record_flush(void)
 {
 	struct sbx_error err;
 
-	if (!outcomes.size || send_outcomes(&err) == 0)
+	/* Where sbx-audit cannot be reached, they wait for the next call while there is room. */
+	if (!outcomes.size || send_outcomes(&err) == 0 || outcomes.size <= OUTCOMES_MAX)
 		return;
 	sbx_log("outcomes were not recorded: %s", err.message);
 	outcomes.size = 0;
@@ -205,6 +212,7 @@ void record_outcome(const struct call *call, jv reply)
 	put_caller(&outcomes, call);
 	put_ending(&outcomes, reply);
 	sbx_json_put(&outcomes, "madeTokenId", sbx_json_get(made, "tokenId"));
+	sbx_json_put(&outcomes, "revokedTokenId", sbx_json_get(made, "revokedTokenId"));
 	sbx_json_put(&outcomes, "durationMs",
 		     sbx_json_of_integer(sbx_uptime_ms() - call->started_ms));
 	sbx_buf_add_text(&outcomes, "}");

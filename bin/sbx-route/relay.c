@@ -23,9 +23,11 @@ static void relay_end(struct relay *relay, jv reply)
 	free(relay);
 }
 
-static void on_lapse(void *data, const struct sbx_error *err)
+static void relay_fail(void *data, const struct sbx_error *err)
 {
-	relay_end(data, sbx_reply_error(err));
+	struct relay *relay = data;
+
+	relay_end(relay, call_refusal(relay->call, err));
 }
 
 static void on_result(void *data, jv reply, const struct sbx_error *malformed)
@@ -33,10 +35,13 @@ static void on_result(void *data, jv reply, const struct sbx_error *malformed)
 	struct sbx_error err;
 	jv result;
 
-	if (sbx_reply_open(malformed ? jv_invalid() : reply, &result, &err) < 0)
+	(void)malformed;
+	if (sbx_reply_open(reply, &result, &err) == 0)
+		relay_end(data, sbx_reply_ok(jv_copy(result)));
+	else if (jv_is_valid(reply))
 		relay_end(data, sbx_reply_error(&err));
 	else
-		relay_end(data, sbx_reply_ok(jv_copy(result)));
+		relay_fail(data, &err);
 }
 
 static void pass(struct sbx_conn *from, struct sbx_conn *to, enum sbx_channel channel,
@@ -108,5 +113,5 @@ void relay_start(struct call *call, jv credentials, struct sbx_conn *near, struc
 	sbx_conn_adopt(near, &near_ops, relay);
 	sbx_conn_adopt(far, &far_ops, relay);
 	client_count(credentials, 1);
-	token_watch_start(&relay->watch, credentials, on_lapse, relay);
+	token_watch_start(&relay->watch, credentials, relay_fail, relay);
 }

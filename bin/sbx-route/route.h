@@ -96,6 +96,8 @@ struct call {
 };
 
 void call_begin(struct sbx_request *request, const struct sbx_error *malformed);
+/* An error reply that names the call's tool and action. */
+jv call_refusal(const struct call *call, const struct sbx_error *err);
 /* Records how it went, and frees it. An absent reply is an unknown outcome. */
 void call_end(struct call *call, jv reply);
 

@@ -49,6 +49,8 @@ static int check_state(const struct sbx_action *action, const char *id, jv compu
 
 	if (sbx_equal(state, "destroyed"))
 		return sbx_fail(err, SBX_COMPUTER_DESTROYED, "computer %s has been removed", id);
+	if (sbx_equal(state, "revoked"))
+		return sbx_fail(err, SBX_COMPUTER_REVOKED, "computer %s has been revoked", id);
 	if (!sbx_equal(state, "running"))
 		return target_offline(id, state, err);
 	if (!provider_exists(provider))

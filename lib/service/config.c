@@ -46,20 +46,40 @@ int sbx_config_read(const char *path, struct sbx_buf *text, struct sbx_error *er
 	return 0;
 }
 
-/* The line on which a key first stands, or else the first. */
-static int line_of(const char *text, const char *key)
+static bool fails_alike(const char *text, const struct sbx_param *schema,
+			const struct sbx_error *fault)
 {
-	SBX_FREE char *quoted = sbx_format("\"%s\"", key);
-	const char *found = text;
+	SBX_JSON raw = jv_invalid();
+	SBX_JSON clean = jv_invalid();
+	struct sbx_error err;
+
+	return (sbx_json_parse(text, strlen(text), &raw, &err) < 0 ||
+		sbx_schema_check(schema, raw, &clean, &err) < 0) &&
+	       sbx_equal(err.message, fault->message);
+}
+
+/*
+ * The line of the key at fault, or else the first. libjq keeps no places, and a key may stand many
+ * times. Checking ends at the first fault, so ours is the last whose misspelling changes the error.
+ */
+static int line_of(const char *text, const struct sbx_param *schema, const struct sbx_error *fault)
+{
+	SBX_FREE char *quoted = sbx_format("\"%s\"", fault->key);
+	SBX_FREE char *copy = sbx_strdup(text);
+	size_t at = strlen(copy);
 	int line = 1;
 
-	while ((found = strstr(found, quoted))) {
-		found += strlen(quoted);
-		if (found[strspn(found, " \t\r\n")] == ':')
+	while (at > 0) {
+		const char *rest = sbx_after(copy + --at, quoted);
+
+		if (!rest || rest[strspn(rest, " \t\r\n")] != ':')
+			continue;
+		copy[at + 1] = '?';
+		if (!fails_alike(copy, schema, fault))
 			break;
 	}
-	for (; found && text < found; text++)
-		line += *text == '\n';
+	while (at > 0)
+		line += text[--at] == '\n';
 	return line;
 }
 
@@ -71,7 +91,7 @@ int sbx_config_parse(const char *origin, const char *text, const struct sbx_para
 	if (sbx_json_parse(text, strlen(text), &raw, err) < 0)
 		return sbx_wrap(err, "%s", origin);
 	if (sbx_schema_check(schema, raw, value, err) < 0)
-		return sbx_wrap(err, "%s:%d", origin, line_of(text, err->key));
+		return sbx_wrap(err, "%s:%d", origin, line_of(text, schema, err));
 	return 0;
 }
 

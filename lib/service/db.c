@@ -182,7 +182,11 @@ int sbx_db_end(struct sbx_db *db, int status, struct sbx_error *err)
 int sbx_db_sync(struct sbx_db *db, struct sbx_error *err)
 {
 	sqlite3_file *log = NULL;
+	int moved = 0;
 
+	sqlite3_file_control(db->handle, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+	if (moved)
+		return sbx_fail(err, SBX_INTERNAL, "%s has been removed or replaced", db->path);
 	sqlite3_file_control(db->handle, "main", SQLITE_FCNTL_JOURNAL_POINTER, &log);
 	if (log && log->pMethods && log->pMethods->xSync(log, SQLITE_SYNC_NORMAL) != SQLITE_OK)
 		return sbx_fail(err, SBX_INTERNAL, "%s: cannot sync to disk", db->path);

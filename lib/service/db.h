@@ -28,7 +28,7 @@ int sbx_db_run_texts(struct sbx_db *db, const char *sql, int64_t number, const c
 int sbx_db_changed(struct sbx_db *db, struct sbx_error *err);
 /* Commits the open transaction if `status` is 0; otherwise, or failing that, rolls it back. */
 int sbx_db_end(struct sbx_db *db, int status, struct sbx_error *err);
-/* Makes all that is committed survive a power cut. */
+/* Makes all that is committed survive a power cut. Fails if the file has left its path. */
 int sbx_db_sync(struct sbx_db *db, struct sbx_error *err);
 
 jv sbx_db_values(const jv *values, size_t count);
