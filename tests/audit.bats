@@ -1,5 +1,7 @@
 #!/usr/bin/env bats
 # sbx-audit: what is on record, when, for how long, and where else it goes.
+# Quoted jq has dollars of its own, and each test has its own variables.
+# shellcheck disable=SC2016,SC2030,SC2031,SC2119
 
 # shellcheck source=tests/control.bash
 source "$BATS_TEST_DIRNAME/control.bash"

@@ -88,6 +88,7 @@ policy() {
 sql() { sqlite3 -cmd '.timeout 10000' "$SBX_HOME/state/$1/$1.db" "$2"; }
 
 # on_record FILTER: holds of the audit, as one array.
+# shellcheck disable=SC2119
 on_record() { holds "$(records)" "$1"; }
 soon_on_record() { eventually on_record "$1" 2>/dev/null || on_record "$1"; }
 

@@ -1,5 +1,7 @@
 #!/usr/bin/env bats
 # Input as people, editors and broken programs write it.
+# Quoted jq has dollars of its own, and each test has its own variables.
+# shellcheck disable=SC2016,SC2030,SC2031,SC2119
 
 # shellcheck source=tests/control.bash
 source "$BATS_TEST_DIRNAME/control.bash"
@@ -11,12 +13,12 @@ setup() {
 
 teardown() { control_teardown; }
 
-FORMS=(crlf mark blank_lines unended everything)
+FORMS=(crlf marked blank_lines unended everything)
 crlf() { sed 's/$/\r/'; }
-mark() { printf '\xef\xbb\xbf' && cat; }
+marked() { printf '\xef\xbb\xbf' && cat; }
 blank_lines() { sed 's/^/\n \t\n/' && echo; }
 unended() { printf %s "$(cat)"; }
-everything() { blank_lines | crlf | unended | mark; }
+everything() { blank_lines | crlf | unended | marked; }
 
 repeat() { head -c "$2" /dev/zero | tr '\0' "$1"; }
 
@@ -146,6 +148,10 @@ survived() {
 	printf '{\n"audit": {}\n"quotas": {}\n}\n' >"$file"
 	run -0 fails invalid_request sbx-audit serve --check
 	[[ $output == *"$file"*'line 3'* ]] || false
+	printf '// Mine.\n{}\n' >"$file"
+	contains "$(fails invalid_request sbx-audit serve --check)" 'JSON has no comments'
+	: >"$file"
+	contains "$(fails invalid_request sbx-audit serve --check)" "$file is empty"
 }
 
 @test "with broken settings the last good ones stay in force, and no service starts afresh" {

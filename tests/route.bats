@@ -1,5 +1,7 @@
 #!/usr/bin/env bats
 # sbx-route: where a call goes, why it is refused, and in which order.
+# Quoted jq has dollars of its own, and each test has its own variables.
+# shellcheck disable=SC2016,SC2030,SC2031,SC2119
 
 # shellcheck source=tests/control.bash
 source "$BATS_TEST_DIRNAME/control.bash"
@@ -186,7 +188,6 @@ pretend() { sql spawn "UPDATE computers SET $1 WHERE computerId = '$id'"; }
 @test "local runs beneath the client, with its user, folder and variables" {
 	cd "$BATS_TEST_TMPDIR"
 	COLOUR=teal session_open --allow-local
-	# shellcheck disable=SC2016
 	ask shell.exec local '{command: "echo $(id -u) $COLOUR $(pwd -P) $(ps -o ppid= -p $PPID)"}'
 	holds "$reply" '.computerId == "local"'
 	[ "$(field stdout)" = "$EUID teal $(pwd -P) ${started[0]}" ]
@@ -205,7 +206,6 @@ pretend() { sql spawn "UPDATE computers SET $1 WHERE computerId = '$id'"; }
 @test "a command on local ends when its client is killed" {
 	cd "$BATS_TEST_TMPDIR"
 	session_open --allow-local
-	# shellcheck disable=SC2016
 	send shell.exec local '{command: "echo $$ >pid; exec sleep 60"}'
 	eventually test -s pid
 	kill -KILL "${started[0]}"

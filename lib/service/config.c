@@ -88,8 +88,15 @@ int sbx_config_parse(const char *origin, const char *text, const struct sbx_para
 {
 	SBX_JSON raw = jv_invalid();
 
+	if (!text[strspn(text, " \t\r\n")])
+		return sbx_fail(err, SBX_INVALID_REQUEST, "%s is empty; write {} or remove it",
+				origin);
+	/* libjq takes any stray word for a bad number. */
 	if (sbx_json_parse(text, strlen(text), &raw, err) < 0)
-		return sbx_wrap(err, "%s", origin);
+		return sbx_fail(err, err->code, "%s: %s%s", origin, err->message,
+				strstr(err->message, " literal")
+					? "; JSON has no comments or unquoted words"
+					: "");
 	if (sbx_schema_check(schema, raw, value, err) < 0)
 		return sbx_wrap(err, "%s:%d", origin, line_of(text, schema, err));
 	return 0;
