@@ -33,6 +33,8 @@ struct sbx_conn {
 
 	bool held, at_end, end_told, broken, drain_wanted, stalled;
 	bool finishing, closed, busy;
+	/* A stdin that is not also our stdout: it hangs up at its ordinary end. */
+	bool one_way;
 };
 
 static void work(void *data);
@@ -318,8 +320,7 @@ static int wanted_events(const struct sbx_conn *conn)
 		return events;
 	if (!conn->held && !conn->at_end)
 		return events | SBX_READABLE;
-	/* A pipe on stdin hangs up at its ordinary end. */
-	if (conn->ops->impatient && conn->watch.fd != STDIN_FILENO)
+	if (conn->ops->impatient && !conn->one_way)
 		return events | SBX_HUNG_UP;
 	return events;
 }
@@ -367,11 +368,20 @@ void sbx_conn_adopt(struct sbx_conn *conn, const struct sbx_conn_ops *ops, void 
 	schedule(conn);
 }
 
+static bool stdio_is_one_socket(void)
+{
+	struct stat in, out;
+
+	return fstat(STDIN_FILENO, &in) == 0 && fstat(STDOUT_FILENO, &out) == 0 &&
+	       S_ISSOCK(in.st_mode) && in.st_dev == out.st_dev && in.st_ino == out.st_ino;
+}
+
 struct sbx_conn *sbx_conn_new(int fd, size_t line_max, const struct sbx_conn_ops *ops, void *data)
 {
 	struct sbx_conn *conn = SBX_NEW(struct sbx_conn);
 
 	conn->line_max = line_max;
+	conn->one_way = fd == STDIN_FILENO && !stdio_is_one_socket();
 	sbx_watch_open(&conn->watch, fd, on_events, conn);
 	sbx_conn_adopt(conn, ops, data);
 	return conn;
