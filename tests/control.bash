@@ -66,6 +66,11 @@ session_open() {
 	exec {to_session}>"$dir/calls" {from_session}<"$dir/replies"
 }
 
+session_kill() {
+	kill -KILL "${started[0]}"
+	wait "${started[0]}" 2>/dev/null || true
+}
+
 send() { request "$@" >&"$to_session"; }
 receive() { read -r -t 30 -u "$from_session" reply && echo "${reply:0:2000}"; }
 ask() { send "$@" && receive; }

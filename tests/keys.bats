@@ -124,7 +124,7 @@ runs() { [ "$(sbx-exec -n "$1" -- sh -c 'wc -l <count')" = "$2" ]; }
 	session_open --allow-local
 	send shell.exec local "$HELD" "$KEY"
 	eventually test -e begun
-	kill -KILL "${started[0]}"
+	session_kill
 	ROUTE_OPTIONS=--allow-local call shell.exec local "$HELD" "$KEY"
 	touch go
 	refused outcome_unknown

@@ -208,7 +208,7 @@ pretend() { sql spawn "UPDATE computers SET $1 WHERE computerId = '$id'"; }
 	session_open --allow-local
 	send shell.exec local '{command: "echo $$ >pid; exec sleep 60"}'
 	eventually test -s pid
-	kill -KILL "${started[0]}"
+	session_kill
 	eventually gone "$(<pid)"
 }
 
