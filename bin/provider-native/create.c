@@ -76,8 +76,7 @@ static void settings_for_devd(const struct sandbox *sandbox, jv request, struct 
 	sbx_json_print(text, settings);
 }
 
-/* What the new process said in place of what we expected: a reply of ours, or the loader's words.
- */
+/* What the new process said instead: a reply of ours, or the loader's words. */
 static int explain(int fd, struct sbx_buf *heard, struct sbx_error *err)
 {
 	SBX_JSON reply = jv_invalid();

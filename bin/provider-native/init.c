@@ -2,20 +2,17 @@
  * Turns a fresh process into a computer's PID 1, giving up privilege in stages:
  *
  *	born with new mount and PID namespaces, and the provider's rights: builds the root;
- *	takes the worker's network namespace, enters a user namespace of its own, and waits for its
- *ids; drops capabilities, loads the seccomp filter, and becomes sbx-devd.
+ *	takes the worker's network namespace, enters its own user namespace, and waits for its ids;
+ *	drops capabilities, loads the seccomp filter, and becomes sbx-devd.
  *
  * Whatever fails is written to the worker as a reply. If the worker dies first, so do we.
  */
 #include <grp.h>
 #include <linux/capability.h>
 #include <linux/securebits.h>
-
 #include <sched.h>
-
 #include <sys/prctl.h>
 #include <sys/resource.h>
-
 #include <sys/syscall.h>
 
 #include "lib/call.h"
@@ -45,15 +42,20 @@ static int lower_limit(int resource, rlim_t most)
 	return setrlimit(resource, &limit);
 }
 
-/* The kernel counts all processes of a user namespace against its maker's RLIMIT_NPROC. */
+/*
+ * RLIMIT_NPROC counts one user's processes, and root inside can become any user. But the kernel
+ * also counts all that one maker's namespaces hold against the limit that they were made under.
+ * With a single id there is no other user to become, and that count would include the neighbours.
+ */
 static int enter_user_namespace(const struct sandbox *sandbox, struct sbx_error *err)
 {
 	uid_t maker = sandbox->ids.maker;
 
-	if ((!ids_single() && setgroups(0, NULL) < 0) || setresgid(maker, maker, maker) < 0 ||
-	    setresuid(maker, maker, maker) < 0 ||
-	    (sandbox->processes &&
-	     lower_limit(RLIMIT_NPROC, (rlim_t)sandbox->processes + SPARE_PROCESSES) < 0))
+	if (!ids_single() &&
+	    (setgroups(0, NULL) < 0 || setresgid(maker, maker, maker) < 0 ||
+	     setresuid(maker, maker, maker) < 0 ||
+	     (sandbox->processes &&
+	      lower_limit(RLIMIT_NPROC, (rlim_t)sandbox->processes + SPARE_PROCESSES) < 0)))
 		return sbx_fail_errno(err, "leave the provider's ids");
 	/* The worker writes our maps through /proc. No code of the computer's runs yet. */
 	prctl(PR_SET_DUMPABLE, 1);
@@ -133,6 +135,9 @@ static int become(const struct sandbox *sandbox, int *channel_fd, struct sbx_err
 	/* Changing ids is to cost no capability until we are in the new user namespace. */
 	if (setsid() < 0 || prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) < 0)
 		return sbx_fail_errno(err, "keep capabilities");
+	for (size_t i = 0; i < cgroups->devd_count; i++)
+		if (rootfs_cut_off(cgroups->devd_fds[i], err) < 0)
+			return -1;
 	if (rootfs_enter(sandbox, &sysctl_fd, err) < 0 ||
 	    join_network(sandbox, sysctl_fd, err) < 0 || enter_user_namespace(sandbox, err) < 0 ||
 	    settle_in(sandbox, sysctl_fd, err) < 0)

@@ -112,6 +112,8 @@ struct sandbox {
 	int worker_fd;
 };
 
+/* If fd is a folder of the host's, makes it a read-only one from which ".." leads nowhere. */
+int rootfs_cut_off(int fd, struct sbx_error *err);
 /* Leaves us in the new root. *sysctl_fd is a way into /proc/sys, which is otherwise read-only. */
 int rootfs_enter(const struct sandbox *sandbox, int *sysctl_fd, struct sbx_error *err);
 _Noreturn void init_become(const struct sandbox *sandbox);

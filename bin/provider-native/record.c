@@ -9,7 +9,6 @@
 #include "lib/id.h"
 #include "lib/paths.h"
 #include "lib/sock.h"
-#include "lib/text.h"
 #include "lib/tree/tree.h"
 #include "native.h"
 
@@ -60,9 +59,25 @@ static int end_init(const char *mark, struct sbx_error *err)
 	return 0;
 }
 
+/* Last line first. One without its end was cut short, and names nothing that was made. */
+static int undo_lines(char *record, struct sbx_error *err)
+{
+	for (char *end = strrchr(record, '\n'); end;) {
+		*end = '\0';
+		end = strrchr(record, '\n');
+
+		const char *line = end ? end + 1 : record, *mark = sbx_after(line, RECORD_INIT);
+
+		if ((mark && end_init(mark, err) < 0) ||
+		    (line[0] == '/' && cgroup_remove(line, err) < 0))
+			return -1;
+	}
+	return 0;
+}
+
 int sandbox_stop(jv request, jv *result, struct sbx_error *err)
 {
-	const char *id = sbx_json_text(request, "computerId"), *init;
+	const char *id = sbx_json_text(request, "computerId");
 	SBX_FREE char *folder = record_folder(id, err);
 
 	(void)result;
@@ -75,19 +90,8 @@ int sandbox_stop(jv request, jv *result, struct sbx_error *err)
 
 	if (sbx_file_read(AT_FDCWD, path, &record, SBX_KIB(64)) < 0 && errno != ENOENT)
 		return sbx_fail_errno(err, "read the computer's record");
-	init = strstr(sbx_buf_text(&record), "\n" RECORD_INIT)
-		       ?: sbx_after(record.data, RECORD_INIT) ? record.data
-							      : NULL;
-	if (init) {
-		SBX_FREE char *mark = sbx_text_trimmed(strchr(init, ' '));
-
-		if (end_init(mark, err) < 0)
-			return -1;
-	}
-	/* A last line without its end was cut short, and names nothing that was made. */
-	for (char *rest = record.data, *line; (line = strsep(&rest, "\n")) && rest;)
-		if (line[0] == '/' && cgroup_remove(line, err) < 0)
-			return -1;
+	if (undo_lines(sbx_buf_text(&record), err) < 0)
+		return -1;
 	if (unlink(socket_path) < 0 && errno != ENOENT)
 		return sbx_fail_errno(err, "remove %s", socket_path);
 	return 0;

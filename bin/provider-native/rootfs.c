@@ -129,6 +129,28 @@ static int make_usr(struct sbx_error *err)
 	return 0;
 }
 
+/* sbx-devd opens paths that the computer's code chose, and /proc/1/fd/N/.. is such a path. */
+int rootfs_cut_off(int fd, struct sbx_error *err)
+{
+	struct mount_attr attr = { .attr_set = SEALED, .propagation = MS_PRIVATE };
+	SBX_FREE char *link = sbx_format("/proc/self/fd/%d", fd);
+	char path[PATH_MAX] = "";
+	struct stat st;
+
+	if (fstat(fd, &st) == 0 && !S_ISDIR(st.st_mode))
+		return 0;
+
+	/* By its path: the descriptor's own mount is in the namespace that we have left. */
+	SBX_FD int tree = readlink(link, path, sizeof(path) - 1) < 0
+				  ? -1
+				  : open_tree(AT_FDCWD, path, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+
+	if (tree < 0 || mount_setattr(tree, "", AT_EMPTY_PATH, &attr, sizeof(attr)) < 0 ||
+	    dup3(tree, fd, O_CLOEXEC) < 0)
+		return sbx_fail_errno(err, "cut %s off from the host", path);
+	return 0;
+}
+
 int rootfs_enter(const struct sandbox *sandbox, int *sysctl_fd, struct sbx_error *err)
 {
 	if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
