@@ -5,12 +5,13 @@
 
 /* How long the router can say that a computer was destroyed, and not just that it is unknown. */
 #define REMEMBER_MS SBX_DAYS(7)
-#define RETRY_MS SBX_SECONDS(30)
+/* A removal that fails is tried again, ever less often. */
+#define RETRY_FIRST_MS 100
+#define RETRY_MOST_MS SBX_SECONDS(30)
 
 struct computers computers;
 
 static struct sbx_buf slots_taken;
-static struct sbx_timer retry;
 
 void waiters_add(struct waiters *waiters, struct sbx_request *request)
 {
@@ -71,6 +72,7 @@ static void stop_watching(struct computer *computer)
 void computer_free(struct computer *computer)
 {
 	stop_watching(computer);
+	sbx_timer_stop(&computer->retry);
 	LIST_REMOVE(computer, link);
 	slots_taken.data[computer->slot] = 0;
 	jv_free(computer->warning);
@@ -100,14 +102,13 @@ static int forget_old(struct sbx_error *err)
 
 static void on_removed(void *data, jv reply);
 
-static void retry_removals(void *unused)
+/* Whatever the provider is doing for it ends by coming here again. */
+static void remove_when_free(void *data)
 {
-	(void)unused;
-	for (struct computer *computer = LIST_FIRST(&computers), *next; computer; computer = next) {
-		next = LIST_NEXT(computer, link);
-		if (computer->doomed && !computer->busy)
-			ask_provider(computer, "remove", on_removed);
-	}
+	struct computer *computer = data;
+
+	if (!computer->busy)
+		ask_provider(computer, "remove", on_removed);
 }
 
 static void on_removed(void *data, jv reply)
@@ -123,7 +124,9 @@ static void on_removed(void *data, jv reply)
 	    forget_old(&err) < 0) {
 		sbx_log("remove %s: %s", computer->id, err.message);
 		waiters_answer(&computer->removers, sbx_reply_error(&err));
-		sbx_timer_ensure(&retry, RETRY_MS, retry_removals, NULL);
+		computer->retry_ms =
+			SBX_MIN(2 * computer->retry_ms + RETRY_FIRST_MS, RETRY_MOST_MS);
+		sbx_timer_start(&computer->retry, computer->retry_ms, remove_when_free, computer);
 		return;
 	}
 	waiters_answer(&computer->removers, sbx_reply_ok(jv_object()));
@@ -142,9 +145,7 @@ int computer_destroy(struct computer *computer, struct sbx_error *err)
 		return -1;
 	computer->doomed = true;
 	stop_watching(computer);
-	/* Whatever the provider is doing for it ends by coming here again. */
-	if (!computer->busy)
-		ask_provider(computer, "remove", on_removed);
+	remove_when_free(computer);
 	return 0;
 }
 
@@ -209,13 +210,13 @@ static int watch_device(struct computer *computer, struct sbx_error *err)
 		return sbx_fail_errno(err, "reach computer %s", computer->id);
 	computer->device = (struct sbx_rpc){ .lost = on_device_lost, .data = computer };
 	sbx_rpc_open(&computer->device, fd);
-	if (computer->metered)
-		disk_watch();
 	return 0;
 }
 
 int computer_adopt(struct computer *computer, const char *holder, struct sbx_error *err)
 {
+	if (computer->metered)
+		disk_watch();
 	return watch_holder(computer, holder, err) < 0 ? -1 : watch_device(computer, err);
 }
 
@@ -228,7 +229,10 @@ static void reconcile(jv row)
 	struct sbx_error err;
 
 	computer->metered = sbx_json_integer(row, "metered", 0);
+	computer->over_quota = sbx_json_integer(row, "overQuota", 0);
 	computer->doomed = sbx_equal(state, "destroyed");
+	if (computer->metered)
+		disk_watch();
 	/* Nobody was told of one that was still starting. */
 	if (computer->doomed || sbx_equal(state, "starting") ||
 	    watch_holder(computer, sbx_json_text(row, "holder"), &err) < 0)
@@ -243,14 +247,17 @@ int computers_reconcile(struct sbx_error *err)
 	SBX_JSON rows = jv_invalid();
 
 	if (sbx_db_run(registry,
-		       "SELECT computerId, provider, owner, state, slot, metered, holder FROM "
-		       "computers WHERE slot IS NOT NULL",
+		       "SELECT computerId, provider, owner, state, slot, metered, overQuota, holder"
+		       " FROM computers WHERE slot IS NOT NULL",
 		       SBX_NO_VALUES, &rows, err) < 0)
 		return -1;
 	SBX_JSON_EACH(row, rows)
 		reconcile(row.value);
 	return 0;
 }
+
+/* Why a computer could not be stopped, for those who asked. */
+static struct sbx_error stop_fault;
 
 static void on_stopped(void *data, jv reply)
 {
@@ -260,10 +267,12 @@ static void on_stopped(void *data, jv reply)
 
 	computer->busy = false;
 	computer->stopped = true;
-	if (sbx_reply_open(reply, &result, &err) < 0)
-		sbx_log("stop %s: %s", computer->id, err.message);
+	if (sbx_reply_open(reply, &result, &err) < 0) {
+		sbx_error_wrap(&err, "stop %s", computer->id);
+		stop_fault = err;
+	}
 	if (computer->doomed)
-		destroy_unasked(computer);
+		remove_when_free(computer);
 }
 
 /* Goes round until every computer has been seen to, and no provider is at work. */
@@ -275,8 +284,8 @@ static void stop_all(void *data)
 
 	for (struct computer *computer = LIST_FIRST(&computers), *next; computer; computer = next) {
 		next = LIST_NEXT(computer, link);
-		waiting |= computer->busy || (!computer->doomed && !computer->stopped);
-		if (computer->busy || computer->doomed || computer->stopped)
+		waiting |= computer->busy || !computer->stopped;
+		if (computer->busy || computer->stopped)
 			continue;
 		if (computer->device.conn && registry_set_state(computer->id, "stopped", &err) < 0)
 			sbx_report(&err);
@@ -286,14 +295,21 @@ static void stop_all(void *data)
 	if (waiting)
 		sbx_timer_start(&again, 5, stop_all, data);
 	else
-		waiters_answer(data, sbx_reply_ok(jv_object()));
+		waiters_answer(data, stop_fault.code ? sbx_reply_error(&stop_fault)
+						     : sbx_reply_ok(jv_object()));
 }
 
 int computers_stop(struct sbx_request *request, struct sbx_error *err)
 {
 	static struct waiters stoppers;
+	struct computer *computer;
 
 	(void)err;
+	if (SLIST_EMPTY(&stoppers)) {
+		stop_fault.code = SBX_OK;
+		LIST_FOREACH(computer, &computers, link)
+			computer->stopped = false;
+	}
 	waiters_add(&stoppers, request);
 	stop_all(&stoppers);
 	return 0;

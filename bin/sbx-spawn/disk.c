@@ -19,24 +19,36 @@ static bool measuring;
 static int64_t measured_ms, free_bytes;
 /* The least room that any account had left. */
 static int64_t margin;
-/* Flags by account. */
-static jv over;
+
+static bool counts(const struct computer *computer)
+{
+	return computer->metered && !computer->doomed;
+}
 
 bool disk_over_quota(const char *account)
 {
-	return sbx_json_flag(over, account);
+	const struct computer *computer;
+
+	LIST_FOREACH(computer, &computers, link)
+		if (counts(computer) && computer->over_quota && sbx_equal(computer->owner, account))
+			return true;
+	return false;
 }
 
-static void enforce(struct computer *computer, bool exceeded)
+static void enforce(struct computer *computer, int64_t bytes, bool exceeded)
 {
+	/* A command that was on its way at the last halt has escaped it. */
+	bool halt = exceeded && (!computer->over_quota || bytes > computer->bytes);
 	struct sbx_error err;
 
-	if (sbx_db_run(registry,
-		       "UPDATE computers SET overQuota = ?1 WHERE computerId = ?2 AND "
-		       "coalesce(overQuota, 0) != ?1",
+	computer->bytes = bytes;
+	if (exceeded != computer->over_quota &&
+	    sbx_db_run(registry, "UPDATE computers SET overQuota = ? WHERE computerId = ?",
 		       SBX_VALUES(jv_bool(exceeded), jv_string(computer->id)), NULL, &err) < 0)
 		sbx_report(&err);
-	if (exceeded && computer->device.conn && !disk_over_quota(computer->owner)) {
+	else
+		computer->over_quota = exceeded;
+	if (halt && computer->device.conn) {
 		sbx_log("%s is over its disk quota; ending the commands of %s", computer->owner,
 			computer->id);
 		sbx_rpc_send(&computer->device, SBX_OBJECT({ "op", jv_string("halt") }), NULL,
@@ -47,12 +59,12 @@ static void enforce(struct computer *computer, bool exceeded)
 static void judge(jv bytes)
 {
 	SBX_JSON totals = jv_object();
-	jv exceeding = jv_object();
+	SBX_JSON exceeding = jv_object();
 	struct computer *computer;
 
 	margin = INT64_MAX;
 	LIST_FOREACH(computer, &computers, link)
-		if (computer->metered && !computer->doomed)
+		if (counts(computer))
 			sbx_json_set(
 				&totals, computer->owner,
 				sbx_json_of_integer(sbx_json_integer(totals, computer->owner, 0) +
@@ -65,9 +77,9 @@ static void judge(jv bytes)
 		sbx_json_set(&exceeding, total.key, sbx_json_of_flag(room < 0));
 	}
 	LIST_FOREACH(computer, &computers, link)
-		if (computer->metered && !computer->doomed)
-			enforce(computer, sbx_json_flag(exceeding, computer->owner));
-	sbx_json_replace(&over, exceeding);
+		if (counts(computer))
+			enforce(computer, sbx_json_integer(bytes, computer->id, 0),
+				sbx_json_flag(exceeding, computer->owner));
 }
 
 static void tick(void *unused);
@@ -108,11 +120,11 @@ static void tick(void *unused)
 
 	(void)unused;
 	LIST_FOREACH(computer, &computers, link)
-		if (computer->metered && !computer->doomed)
+		if (counts(computer))
 			sbx_json_append(&ids, jv_string(computer->id));
-	if (!jv_is_valid(ids)) {
-		sbx_json_free(&over);
-	} else if (space_has_moved()) {
+	if (!jv_is_valid(ids))
+		return;
+	if (space_has_moved()) {
 		measuring = true;
 		measured_ms = sbx_uptime_ms();
 		provider_ask(

@@ -33,6 +33,9 @@ struct computer {
 	int slot;
 	/* Counts towards its owner's quotas. */
 	bool metered;
+	/* As last measured: what its files take, and whether its owner's take too much. */
+	int64_t bytes;
+	bool over_quota;
 	/* Its provider is at work on it; it is to go; its provider has stopped it. */
 	bool busy, doomed, stopped;
 	/* To its sbx-devd, while it runs: the end of this is the end of the computer. */
@@ -40,6 +43,8 @@ struct computer {
 	/* The process with which an ephemeral computer goes. */
 	struct sbx_watch holder;
 	struct waiters creators, removers;
+	struct sbx_timer retry;
+	int64_t retry_ms;
 	/* What its create has to say beside the description. */
 	jv warning;
 };
@@ -73,8 +78,7 @@ int templates_check(struct sbx_error *err);
 
 /* provider.c */
 
-/* Consumes the request. `done` gets a reply, never an absent one, and may run before this returns.
- */
+/* Consumes the request. `done` always gets a reply, and may run before this returns. */
 void provider_ask(const char *provider, jv request, sbx_rpc_done *done, void *data);
 
 /* disk.c */
