@@ -1,0 +1,73 @@
+# For the suites that look at computers from the host's side.
+# shellcheck shell=bash
+
+# sandbox_open DIR: a home whose processes can be told from others': each inherits a limit that
+# nothing else sets.
+sandbox_open() {
+	home_open "$1"
+	export LINEAGE=$((400000 + BASHPID % 400000))
+	ulimit -S -q "$LINEAGE"
+}
+
+# ours NAME: the pids of this home's living processes of that name.
+ours() {
+	local pid
+	for pid in $(pgrep -x -r D,R,S,T,t "$1"); do
+		if grep -qsE "^Max msgqueue size +$LINEAGE " "/proc/$pid/limits"; then echo "$pid"; fi
+	done
+}
+
+# inside COMMAND: a shell line on the computer $id.
+inside() { sbx-exec -n "${id:?}" -- bash -c "$1"; }
+
+# denied COMMAND PATTERN: it fails there, and for the right reason.
+denied() {
+	local said
+	said=$(inside "$1" 2>&1) && echo "succeeded: $1" >&2 && return 1
+	[[ $said =~ $2 ]] || { echo "$1 said: $said" >&2 && return 1; }
+}
+
+# fails_with CODE CMD...: it prints nothing but an error of that code, which is left in $said.
+fails_with() {
+	said=$("${@:2}" 2>&1) && echo "succeeded: ${*:2}: $said" >&2 && return 1
+	[[ $said == sbx-*"($1)" ]] || { echo "not $1: $said" >&2 && return 1; }
+}
+
+listed() { sbx-spawn ls --json "$@" | jq -sc .; }
+shows() { holds "$(sbx-spawn show --json "$1")" "$2"; }
+
+# template NAME: from stdin.
+template() { cat >"$SBX_HOME/etc/templates/$1.json"; }
+
+# init_pid ID: its PID 1, as the host numbers it.
+init_pid() { sed -n 's/^init \([0-9]*\):.*/\1/p' "$SBX_HOME/state/native/computers/$1/record"; }
+
+# The cgroups of every computer that this home ever set out to make.
+our_cgroups() {
+	find /sys/fs/cgroup -type d -name 'sbx-*' 2>/dev/null |
+		grep -Ff <(grep -rahoE '[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}' "$SBX_HOME/state/spawn")
+}
+
+# What computers have on the host, but for their files.
+traces() {
+	ours sbx-devd
+	ours provider-native | tail -n +2
+	our_cgroups
+	grep -F "$SBX_HOME" /proc/self/mountinfo
+	find "$SBX_HOME/run" -type s -name '*-*-*-*-*'
+}
+
+nothing_left() {
+	local left
+	left=$(traces || true; ls -A "$SBX_HOME/state/native/computers" 2>/dev/null || true)
+	[[ -z $left ]] || { echo "left: $left" >&2 && return 1; }
+}
+
+# Starts the services where no cgroup is theirs to use.
+start_without_cgroups() {
+	if ((EUID == 0)); then
+		unshare --mount sh -c 'mount -t tmpfs -o ro none /sys/fs/cgroup && sbx-services start'
+	elif sbx-run -n --memory 64M -- true 2>/dev/null; then
+		lacking "root, to hide the cgroups"
+	fi
+}
