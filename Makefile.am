@@ -23,7 +23,8 @@ lib_libcore_a_SOURCES = lib/base.c lib/base.h lib/call.c lib/call.h lib/child.c 
 lib_libclient_a_SOURCES = lib/client/attach.c lib/client/client.c lib/client/client.h \
 	lib/client/manage.c lib/client/print.c
 lib_libservice_a_SOURCES = lib/service/config.c lib/service/config.h lib/service/db.c \
-	lib/service/db.h lib/service/digest.c lib/service/digest.h lib/service/service.c \
+	lib/service/db.h lib/service/digest.c lib/service/digest.h lib/service/once.c lib/service/once.h \
+	lib/service/service.c \
 	lib/service/service.h
 lib_libtree_a_SOURCES = lib/tree/draft.c lib/tree/format.h lib/tree/pack.c lib/tree/path.c \
 	lib/tree/tree.h lib/tree/unpack.c lib/tree/walk.c
@@ -89,6 +90,9 @@ out/default-template.h: etc/templates/default.json
 
 CLEANFILES = $(BUILT_SOURCES)
 EXTRA_DIST = CHANGELOG.md LICENSE README.md quickstart etc
+
+policiesdir = $(docdir)/policies
+policies_DATA = etc/policies/no-local.jq etc/policies/read-only.jq etc/policies/small-computers.jq
 
 noinst_PROGRAMS =
 

@@ -99,7 +99,7 @@ static _Noreturn void inform(const char *what, const struct sbx_command *command
 	for (const struct sbx_command *each = commands; each->help; each++)
 		if (each->run && (all || each == commands))
 			print_help(each);
-	printf("See %s(1) and sbx(7).\n", program_invocation_short_name);
+	printf("See \"man %s\" and \"man sbx\".\n", program_invocation_short_name);
 	exit(0);
 }
 

@@ -73,7 +73,8 @@ What is left out is as the parent token has it, or else unrestricted; but
 *--computer* _ID_
 	Reach only these computers, and those that it or a token derived from it
 	makes. *local* may be among them. Without this it reaches all of the
-	account's. A token may show and remove any computer that it reaches.
+	account's. A token that is limited to some computers or capabilities also
+	needs this to remove a computer that it did not make.
 
 *--capabilities* _LIST_
 	The most that it may ask of a computer.

@@ -62,7 +62,7 @@ slows everyone. For what a policy cannot prevent, see *sbx-security*(7).
 
 # EXAMPLES
 
-The source has more in _etc/policies/_. Try a policy, and then put it in force:
+More are installed in _share/doc/sbx/policies/_. Try a policy, and then put it in force:
 
 ```
 $ cat >policy.jq <<'END'

@@ -83,8 +83,8 @@ If the reply is no longer kept, or the call was a stream, the repeat is
 *outcome_unknown*. Each repeat is authorized and recorded.
 
 Of management calls, *computer.create* keeps its key as *sbx-spawn*(1) says. A
-repeated *token.create* is *outcome_unknown*, since the secret is not kept. The
-others ignore a key.
+repeated *token.create* is *outcome_unknown*, since the secret is not kept. A repeated
+*token.revoke* gets its first reply. The others change nothing when repeated.
 
 # LOCAL
 

@@ -43,14 +43,12 @@ All may be left out.
 	Variables for all commands, as an object of strings.
 
 *limits*
-	Any of *memory*, *cpus* and *pids*, as the options in *sbx-spawn*(1). It
-	replaces the built-in template's limits whole: one that it leaves out is
-	not set.
+	Any of *memory*, *cpus* and *pids*, as the options in *sbx-spawn*(1). One
+	that it leaves out is the built-in template's, where that can be enforced.
 
 *limitsWherePossible*
 	If true, a limit of this template that the host cannot enforce is
-	dropped; otherwise it fails the create. By default false if *limits* is
-	given, and true if not.
+	dropped; otherwise it fails the create. By default false.
 
 *provider*, *image*
 	Only *native* and *host*.

@@ -322,3 +322,13 @@ dead() {
 		sbx-route >/dev/null
 	[ "$(sbx-authz ls --account bob --json | jq .tokenId | sort -u | wc -l)" = 300 ]
 }
+
+@test "a narrowed token removes only what it made" {
+	local lent maker
+	lent=$(mint "$alice" --computer box)
+	maker=$(mint "$alice" --capabilities file)
+	with "$lent" fails capability_missing sbx-spawn rm "$id"
+	with "$maker" fails capability_missing sbx-spawn rm "$id"
+	with "$maker" sbx-spawn rm "$(with "$maker" sbx-spawn create)"
+	[ "$(listed)" = "$id" ]
+}

@@ -1,7 +1,7 @@
 # What the suites share. `make check` puts the programs on PATH, and names the build in SBX_BUILD.
 # shellcheck shell=bash
 
-bats_require_minimum_version 1.5.0
+bats_require_minimum_version 1.8.0
 unset SBX_TOKEN SBX_SYSTEM
 
 # home_open DIR: services of the test's own, which the first command starts.

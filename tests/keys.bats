@@ -152,3 +152,14 @@ runs() { [ "$(sbx-exec -n "$1" -- sh -c 'wc -l <count')" = "$2" ]; }
 	refused conflict
 	[ "$(sbx-authz ls --json | jq -r .tokenId)" = "$token_id" ]
 }
+
+@test "a revocation sent again with its key spares the tokens minted since" {
+	sbx-authz token --account bob
+	call token.revoke "" '{account: "bob"}' "$KEY"
+	gave '.revoked == 1'
+	sbx-authz token --account bob
+	kill_service authz
+	call token.revoke "" '{account: "bob"}' "$KEY"
+	gave '.revoked == 1'
+	[ "$(sbx-authz ls --json | jq -r .account)" = bob ]
+}

@@ -122,7 +122,7 @@ as() { SBX_TOKEN=$1 "${@:2}"; }
 	printf '\xef\xbb\xbf{\r\n\r\n"capabilities": ["shell"],\r\n"limits": {"pids": 50}\r\n}' |
 		template windows
 	shows "$(sbx-spawn create --template windows)" \
-		'.template == "windows" and .capabilities == ["shell"] and .limits == {pids: 50}'
+		'.template == "windows" and .capabilities == ["shell"] and .limits.pids == 50'
 	shows "$(sbx-spawn create --template windows --pids 60 --capabilities file)" \
 		'.capabilities == ["file"] and .limits == {pids: 60}'
 }
@@ -227,4 +227,9 @@ overrun_disk() {
 	as "$alice" fails_with limit_exceeded sbx-spawn create
 	as "$alice" sbx-spawn rm "$id"
 	as "$alice" sbx-spawn create
+}
+
+@test "a template keeps the built-in limits that it leaves out" {
+	echo '{"limits": {"cpus": 1}, "limitsWherePossible": true}' >"$SBX_HOME/etc/templates/slow.json"
+	holds "$(sbx-spawn show --json "$(sbx-spawn create --template slow)")" '.limits.pids == 1024'
 }

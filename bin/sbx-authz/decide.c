@@ -42,6 +42,20 @@ static int check_capabilities(const struct sbx_action *action, jv caller, jv com
 				      err);
 }
 
+/* To be lent part of a computer is not to be allowed to destroy it. */
+static int check_removal(const struct sbx_action *action, jv caller, jv computer,
+			 struct sbx_error *err)
+{
+	jv ceiling = sbx_json_get(caller, "ceiling");
+
+	if (!sbx_equal(action->action, "remove") ||
+	    (!sbx_json_has(ceiling, "computers") && !sbx_json_has(ceiling, "capabilities")) ||
+	    sbx_json_contains(sbx_json_get(computer, "madeBy"), sbx_json_text(caller, "tokenId")))
+		return 0;
+	return sbx_capabilities_check(SBX_CAP_MANAGE, ceiling_rights(caller) & ~SBX_CAP_ALL,
+				      "this token did not make it, and", err);
+}
+
 static int check_policy(const struct sbx_action *action, jv call, jv caller, jv computer,
 			struct sbx_error *err)
 {
@@ -68,6 +82,7 @@ int decide(const struct sbx_action *action, jv call, jv caller, jv computer, str
 	if ((jv_is_valid(computer) && check_owner(action, caller, computer, err) < 0) ||
 	    check_account(caller, args, err) < 0 ||
 	    check_capabilities(action, caller, computer, err) < 0 ||
+	    check_removal(action, caller, computer, err) < 0 ||
 	    ceiling_check(action, caller, args, err) < 0)
 		return -1;
 	return check_policy(action, call, caller, computer, err);

@@ -6,6 +6,7 @@
 #include "lib/id.h"
 #include "lib/service/db.h"
 #include "lib/service/digest.h"
+#include "lib/service/once.h"
 #include "lib/text.h"
 
 #define USUAL_TTL_MS SBX_HOURS(24)
@@ -21,11 +22,9 @@ static const char *const migrations[] = {
 	" seq INTEGER PRIMARY KEY AUTOINCREMENT, tokenId TEXT NOT NULL UNIQUE,"
 	" hash TEXT NOT NULL UNIQUE, account TEXT NOT NULL,"
 	" chain JSON_TEXT NOT NULL, ceiling JSON_TEXT NOT NULL,"
-	" createdAt INTEGER NOT NULL, expiresAt INTEGER NOT NULL, revokedAt INTEGER,"
-	" callKey TEXT, fingerprint INTEGER);"
+	" createdAt INTEGER NOT NULL, expiresAt INTEGER NOT NULL, revokedAt INTEGER);"
 	"CREATE INDEX tokens_by_account ON tokens (account, expiresAt);"
-	"CREATE INDEX tokens_by_expiry ON tokens (expiresAt);"
-	"CREATE INDEX tokens_by_key ON tokens (callKey) WHERE callKey IS NOT NULL",
+	"CREATE INDEX tokens_by_expiry ON tokens (expiresAt);" SBX_ONCE_SCHEMA,
 	NULL,
 };
 
@@ -97,27 +96,6 @@ static jv describe(jv row, jv caller)
 	return token;
 }
 
-/* The secret is not kept, so a repeat cannot have the first result. */
-static int check_key(const struct sbx_request *request, const char *key, struct sbx_error *err)
-{
-	SBX_JSON row = jv_invalid();
-
-	if (sbx_db_row(
-		    db,
-		    "SELECT tokenId, fingerprint FROM tokens WHERE callKey = ? AND createdAt > ?",
-		    SBX_VALUES(jv_string(key), sbx_json_of_integer(sbx_time_ms() - SBX_HOURS(1))),
-		    &row, err) < 0)
-		return -1;
-	if (!jv_is_valid(row))
-		return 0;
-	if (sbx_json_integer(row, "fingerprint", 0) != (int64_t)sbx_call_fingerprint(request->call))
-		return sbx_fail(err, SBX_CONFLICT,
-				"this key was used for another call; use a new one");
-	return sbx_fail(err, SBX_OUTCOME_UNKNOWN,
-			"this key minted token %s, whose secret is not kept",
-			sbx_json_text(row, "tokenId"));
-}
-
 static int check_request(const struct sbx_request *request, const char *account,
 			 struct sbx_error *err)
 {
@@ -157,14 +135,14 @@ static char *random_hex(size_t size)
 	return text;
 }
 
-int token_create(struct sbx_request *request, struct sbx_error *err)
+static int mint(struct sbx_request *request, struct sbx_error *err)
 {
 	const char *account = sbx_json_text(request->args, "account")
 				      ?: sbx_json_text(request->caller, "account");
 	int64_t now = sbx_time_ms(),
 		expiry = now + sbx_json_integer(request->args, "ttlMs", USUAL_TTL_MS);
 	int64_t latest = sbx_json_integer(request->caller, "expiresAt", (int64_t)1 << 52);
-	SBX_FREE char *key = sbx_call_key(request->call);
+
 	SBX_FREE char *id = random_hex(ID_BYTES);
 	SBX_FREE char *secret = random_hex(SECRET_BYTES);
 	SBX_FREE char *token = sbx_format("sbx_%s_%s", id, secret);
@@ -172,23 +150,21 @@ int token_create(struct sbx_request *request, struct sbx_error *err)
 	char hash[SBX_DIGEST_SIZE];
 	jv chain, result;
 
-	if ((key && check_key(request, key, err) < 0) || check_request(request, account, err) < 0)
+	if (check_request(request, account, err) < 0)
 		return -1;
 	sbx_digest(hash, token, "", 0);
 	chain = sbx_json_copy(request->caller, "chain");
 	sbx_json_append(&chain, jv_string(id));
 	/* Its parent may have been revoked since the call was authorized. */
 	if (sbx_db_run(db,
-		       "INSERT INTO tokens (tokenId, hash, account, chain, ceiling, createdAt, "
-		       "expiresAt, callKey, fingerprint, revokedAt)"
-		       " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, (SELECT revokedAt FROM tokens WHERE "
-		       "tokenId = ?))",
+		       "INSERT INTO tokens (tokenId, hash, account, chain, ceiling, createdAt,"
+		       " expiresAt, revokedAt) VALUES (?, ?, ?, ?, ?, ?, ?,"
+		       " (SELECT revokedAt FROM tokens WHERE tokenId = ?))",
 		       SBX_VALUES(jv_string(id), jv_string(hash), jv_string(account), chain,
 				  ceiling_derive(request->caller, request->args),
 				  sbx_json_of_integer(now),
 				  sbx_json_of_integer(SBX_MIN(expiry, latest)),
-				  sbx_json_of_text(key),
-				  sbx_json_of_integer((int64_t)sbx_call_fingerprint(request->call)),
+
 				  sbx_json_copy(request->caller, "tokenId")),
 		       NULL, err) < 0 ||
 	    sbx_db_sync(db, err) < 0 ||
@@ -230,7 +206,7 @@ static char *id_in(const char *word)
 	return rest ? sbx_format("%.*s", 2 * ID_BYTES, rest) : sbx_strdup(word);
 }
 
-int token_revoke(struct sbx_request *request, struct sbx_error *err)
+static int withdraw(struct sbx_request *request, struct sbx_error *err)
 {
 	const char *given = sbx_json_text(request->args, "tokenId");
 	SBX_FREE char *id = given ? id_in(given) : NULL;
@@ -251,4 +227,14 @@ int token_revoke(struct sbx_request *request, struct sbx_error *err)
 	return sbx_reply(request, SBX_OBJECT({ "revoked",
 					       sbx_json_of_integer((int64_t)sbx_json_size(rows)) },
 					     { "revokedTokenId", sbx_json_of_text(id) }));
+}
+
+int token_create(struct sbx_request *request, struct sbx_error *err)
+{
+	return sbx_once(db, mint, request, err);
+}
+
+int token_revoke(struct sbx_request *request, struct sbx_error *err)
+{
+	return sbx_once(db, withdraw, request, err);
 }

@@ -100,7 +100,7 @@ static void plan_limits(jv *plan, jv template, jv args, jv ceiling)
 			continue;
 		sbx_json_set(&limits, name, jv_number(SBX_MIN(limit, most)));
 		if (sbx_json_has(args, name) || sbx_json_has(ceiling, name) ||
-		    !sbx_json_flag(template, "limitsWherePossible"))
+		    sbx_json_has(sbx_json_get(template, "required"), name))
 			sbx_json_append(&required, jv_string(name));
 	}
 	sbx_json_set(plan, "limits", limits);

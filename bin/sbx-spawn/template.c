@@ -46,18 +46,22 @@ static struct sbx_config *config_at(const char *path)
 	return &template->config;
 }
 
-/* A template that leaves out its capabilities or its limits has the built-in one's. */
+/* What a template leaves out is the built-in one's. Its own limits are "required" unless waived. */
 static int complete(jv own, jv *template, struct sbx_error *err)
 {
 	static jv built_in, completed;
+	jv limits;
 
 	if (!jv_is_valid(built_in) &&
 	    sbx_config_parse("the built-in template", built_in_text, schema, &built_in, err) < 0)
 		return -1;
+	limits = sbx_json_copy(built_in, "limits");
+	sbx_json_merge(&limits, sbx_json_get(own, "limits"));
 	sbx_json_replace(&completed, jv_copy(built_in));
-	if (sbx_json_has(own, "limits"))
-		sbx_json_set(&completed, "limitsWherePossible", jv_invalid());
 	sbx_json_merge(&completed, own);
+	sbx_json_set(&completed, "limits", limits);
+	if (!sbx_json_flag(own, "limitsWherePossible"))
+		sbx_json_set(&completed, "required", sbx_json_copy(own, "limits"));
 	*template = completed;
 	return 0;
 }
