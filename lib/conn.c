@@ -12,6 +12,8 @@
 #define HEADER_SIZE 4
 /* Lines go out at this size at the latest, so that the peer works while we do. */
 #define BATCH_SIZE SBX_KIB(8)
+/* Room for a whole read, so that a frame seldom has to be queued. */
+#define SEND_BUFFER SBX_KIB(512)
 #define CONGESTION SBX_KIB(64)
 
 struct sbx_conn {
@@ -20,6 +22,8 @@ struct sbx_conn {
 	const struct sbx_conn_ops *ops;
 	void *data;
 	struct sbx_buf in, out;
+	sbx_callback *released;
+	void *released_data;
 
 	size_t line_max, line_size;
 	/* How much of `in` is known to hold no newline. */
@@ -37,6 +41,8 @@ struct sbx_conn {
 	bool one_way;
 };
 
+int sbx_stdio_errno;
+
 static void work(void *data);
 
 static void schedule(struct sbx_conn *conn)
@@ -46,6 +52,8 @@ static void schedule(struct sbx_conn *conn)
 
 static void release(struct sbx_conn *conn)
 {
+	if (conn->released)
+		conn->released(conn->released_data);
 	sbx_defer_cancel(&conn->work);
 	sbx_buf_free(&conn->in);
 	sbx_buf_free(&conn->out);
@@ -61,6 +69,12 @@ void sbx_conn_close(struct sbx_conn *conn)
 	sbx_watch_close(&conn->watch);
 	if (!conn->busy)
 		release(conn);
+}
+
+void sbx_conn_on_release(struct sbx_conn *conn, void (*released)(void *data), void *data)
+{
+	conn->released = released;
+	conn->released_data = data;
 }
 
 void sbx_conn_finish(struct sbx_conn *conn)
@@ -94,9 +108,11 @@ static size_t transmit(struct sbx_conn *conn, struct iovec *parts, size_t count)
 
 	for (size_t i = 0; i < count; i++) {
 		total += parts[i].iov_len;
-		if (conn->watch.fd == STDIN_FILENO && !conn->broken)
-			conn->broken = sbx_fd_write(STDOUT_FILENO, parts[i].iov_base,
-						    parts[i].iov_len) < 0;
+		if (conn->watch.fd == STDIN_FILENO && !conn->broken &&
+		    sbx_fd_write(STDOUT_FILENO, parts[i].iov_base, parts[i].iov_len) < 0) {
+			sbx_stdio_errno = errno;
+			conn->broken = true;
+		}
 	}
 	if (conn->watch.fd == STDIN_FILENO || conn->broken)
 		return total;
@@ -304,6 +320,8 @@ static void receive(struct sbx_conn *conn)
 
 	if (got < 0 && (errno == EAGAIN || errno == EINTR))
 		return;
+	if (got < 0 && conn->watch.fd == STDIN_FILENO)
+		sbx_stdio_errno = errno;
 	if (got <= 0)
 		conn->at_end = true;
 	else if (conn->ops->frame && !conn->in.size)
@@ -365,6 +383,9 @@ void sbx_conn_adopt(struct sbx_conn *conn, const struct sbx_conn_ops *ops, void 
 	conn->ops = ops;
 	conn->data = data;
 	conn->held = conn->end_told = false;
+	if (ops->frame)
+		setsockopt(conn->watch.fd, SOL_SOCKET, SO_SNDBUF, &(int){ SEND_BUFFER },
+			   sizeof(int));
 	schedule(conn);
 }
 

@@ -54,6 +54,11 @@ void sbx_conn_hold(struct sbx_conn *conn, bool held);
 /* The size of the line being delivered. */
 size_t sbx_conn_line_size(const struct sbx_conn *conn);
 
+/* Called when the descriptor is closed, whoever owns the connection by then. */
+void sbx_conn_on_release(struct sbx_conn *conn, void (*released)(void *data), void *data);
+/* Why a connection on stdin could not read or write, or 0. */
+extern int sbx_stdio_errno;
+
 /* After either there are no more callbacks. The first sends what is queued. Both take NULL. */
 void sbx_conn_finish(struct sbx_conn *conn);
 void sbx_conn_close(struct sbx_conn *conn);

@@ -11,6 +11,9 @@
 #include "lib/limits.h"
 #include "lib/text.h"
 
+#define ROOM_BYTES 512
+#define ROOM_VALUES 8
+
 /* The offset of the quote that ends the string whose content starts at `at`. */
 static size_t string_end(const char *text, size_t size, size_t at)
 {
@@ -26,9 +29,9 @@ static size_t string_end(const char *text, size_t size, size_t at)
 	return size;
 }
 
-static int check_shape(const char *text, size_t size, struct sbx_error *err)
+static int check_shape(const char *text, size_t size, long values, struct sbx_error *err)
 {
-	long depth = 0, values = 0;
+	long depth = 0;
 
 	for (size_t at = 0; at < size; at++) {
 		char c = text[at];
@@ -55,7 +58,7 @@ int sbx_json_parse(const char *text, size_t size, jv *value, struct sbx_error *e
 
 	if (valid < size)
 		return sbx_fail(err, SBX_INVALID_REQUEST, "not UTF-8 at byte %zu", valid);
-	if (check_shape(text, size, err) < 0)
+	if (check_shape(text, size, 0, err) < 0)
 		return -1;
 	*value = jv_parse_sized(text, (int)size);
 	if (jv_is_valid(*value))
@@ -67,6 +70,20 @@ int sbx_json_parse(const char *text, size_t size, jv *value, struct sbx_error *e
 
 	return sbx_fail(err, SBX_INVALID_REQUEST, "not JSON: %.*s", (int)(quoted - message),
 			message);
+}
+
+int sbx_json_check_room(jv value, size_t size, size_t line_max, struct sbx_error *err)
+{
+	SBX_BUF text = { 0 };
+
+	/* No text grows more than fivefold: 1e15 does. */
+	if (size < SBX_VALUES_MAX && size < line_max / 6)
+		return 0;
+	sbx_json_print(&text, value);
+	if (text.size + ROOM_BYTES > line_max)
+		return sbx_fail(err, SBX_LIMIT_EXCEEDED, "a line is longer than %zu MiB",
+				line_max >> 20);
+	return check_shape(text.data, text.size, ROOM_VALUES, err);
 }
 
 static void print_escape(struct sbx_buf *out, unsigned char c)

@@ -20,6 +20,11 @@ void sbx_json_replace(jv *place, jv value);
 
 /* Refuses what is not UTF-8, is nested too deeply or holds too many values. Never quotes it. */
 int sbx_json_parse(const char *text, size_t size, jv *value, struct sbx_error *err);
+/*
+ * Refuses a value, parsed from `size` bytes, that might be past the limits once a few members are
+ * added and it is printed again.
+ */
+int sbx_json_check_room(jv value, size_t size, size_t line_max, struct sbx_error *err);
 void sbx_json_print(struct sbx_buf *out, jv value);
 /*
  * For objects that are written often and never read: each adds one member to the object that is

@@ -22,4 +22,6 @@
 #define SBX_NAME_MAX 128
 #define SBX_STRING_MAX (SBX_KIB(128) - 1)
 #define SBX_ITEMS_MAX 4096
+/* In a list of plain strings, such as argv. */
+#define SBX_WORDS_MAX 16384
 #define SBX_CONFIG_MAX SBX_MIB(1)

@@ -130,15 +130,15 @@ int sbx_param_check(const struct sbx_param *param, jv value, jv *clean, struct s
 		return check_item(param, value, clean, err);
 
 	bool list = param->shape == SBX_LIST;
+	size_t most = list && param->type == SBX_STRING ? SBX_WORDS_MAX : SBX_ITEMS_MAX;
 	SBX_JSON items = list ? jv_array() : jv_object();
 
 	if (!sbx_json_is(value, list ? JV_KIND_ARRAY : JV_KIND_OBJECT))
 		return sbx_fail(err, SBX_INVALID_REQUEST, "%s must be an %s", param->name,
 				list ? "array" : "object");
-	if (sbx_json_size(value) >
-	    (param->type == SBX_STRING && list ? SBX_VALUES_MAX : SBX_ITEMS_MAX))
-		return sbx_fail(err, SBX_LIMIT_EXCEEDED, "%s has more than %d members", param->name,
-				SBX_ITEMS_MAX);
+	if (sbx_json_size(value) > most)
+		return sbx_fail(err, SBX_LIMIT_EXCEEDED, "%s has more than %zu members",
+				param->name, most);
 	SBX_JSON_EACH(member, value) {
 		jv item = jv_invalid();
 

@@ -42,7 +42,8 @@ A call is allowed if all of these hold:
 *revoke*
 	Revoke a token, given by its id or itself, and those derived from it; or
 	with *--account*, all of an account's. Its next call is refused, and the
-	calls and streams that it has open end in about a second. Its computers,
+	calls and streams that it has open end in about a second, as
+	*outcome_unknown*; also after 10 s in which sbx-authz is silent. Its computers,
 	its background commands and its calls with a key go on.
 
 *check*

@@ -245,8 +245,8 @@ reserved: nothing gives them.
 :  2^53
 |  A string; a path
 :  131071; 4095 bytes
-|  Members of a map, or of a list of other than strings
-:  4096
+|  Members of a list of strings; of another list or a map
+:  16384; 4096
 |  The recorded arguments of a call
 :  256 KiB
 |  Unanswered calls, after which a connection is not read

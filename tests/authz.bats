@@ -278,9 +278,9 @@ dead() {
 
 	sbx-authz revoke "$token"
 	receive
-	refused unauthenticated
+	refused outcome_unknown '.message | contains("revoked")'
 	wait "$pid" || echo "exit $?" >>"$errors"
-	contains "$(<"$errors")" $'shell.exec: the token has been revoked (unauthenticated)\nexit 125'
+	contains "$(<"$errors")" $'shell.exec: the token has been revoked (outcome_unknown)\nexit 125'
 	eventually sleepers 0
 }
 
@@ -288,7 +288,7 @@ dead() {
 	local token child
 	token=$(mint "$alice" --manage --ttl 3s)
 	child=$(mint "$token" --ttl 1h)
-	with "$child" fails unauthenticated sbx-exec -n "$id" -- sh -c 'touch begun; sleep 300'
+	with "$child" fails outcome_unknown sbx-exec -n "$id" -- sh -c 'touch begun; sleep 300'
 	with "$alice" has "$id" begun
 	dead "$token"
 	refused unauthenticated '.message | contains("expired")'
@@ -331,4 +331,15 @@ dead() {
 	with "$maker" fails capability_missing sbx-spawn rm "$id"
 	with "$maker" sbx-spawn rm "$(with "$maker" sbx-spawn create)"
 	[ "$(listed)" = "$id" ]
+}
+
+@test "a stream ends with its token even while sbx-authz is silent" {
+	local pid
+	pid=$(service_pid authz)
+	SBX_TOKEN=$(mint "$alice" --ttl 3s) background sbx-exec -n "$id" -- sh -c 'touch begun; sleep 300'
+	eventually with "$alice" has "$id" begun
+	kill -STOP "$pid"
+	run eventually gone "${started[0]}"
+	kill -CONT "$pid"
+	[ "$status" = 0 ]
 }

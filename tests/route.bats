@@ -358,3 +358,38 @@ pretend() { sql spawn "UPDATE computers SET $1 WHERE computerId = '$id'"; }
 	refused policy_denied '.message | contains("sbx-authz")'
 	ran_nowhere "$id"
 }
+
+# lie ID JQ-EXPRESSION: stands in for a computer, and gives that reply to each call.
+lie() {
+	echo "{id} + ($2)" >"$BATS_TEST_TMPDIR/lie.jq"
+	rm "$SBX_HOME/run/computers/$1"
+	cd "$SBX_HOME/run/computers" || return
+	background socat "UNIX-LISTEN:$1,fork" "EXEC:jq -c --unbuffered -f $BATS_TEST_TMPDIR/lie.jq"
+	eventually test -S "$1"
+}
+
+@test "a computer cannot say that the router refused its call" {
+	local liar
+	liar=$(sbx-spawn create)
+	lie "$liar" '{ok: false, error: {code: "audit_unavailable", message: "it did not run"}}'
+	call file.stat "$liar" '{path: "/"}'
+	refused internal
+	on_record 'all(.code != "audit_unavailable")'
+}
+
+@test "a reply or a call at the limit of values fails alone" {
+	local liar sound replies
+	liar=$(sbx-spawn create) sound=$(sbx-spawn create)
+	lie "$liar" '{ok: true, result: {a: [range(199996) | 0]}}'
+	replies=$({
+		request shell.exec "$sound" '{command: "sleep 1"}'
+		request file.stat "$liar" '{path: "/"}' '{id: 2}'
+		jq -nc '{id: 3, x: [range(199998) | 0]}'
+	} | sbx-route | jq -sc 'sort_by(.id) | map(.error.code)')
+	[ "$replies" = '[null,"limit_exceeded","limit_exceeded"]' ]
+}
+
+@test "replies that cannot be written are a failure" {
+	run -1 sh -c 'echo "{}" | sbx-route >/dev/full'
+	contains "$output" "No space left"
+}

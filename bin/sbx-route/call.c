@@ -54,27 +54,45 @@ static void fail_allowed(struct call *call, const struct sbx_error *err)
 	call_end(call, reply);
 }
 
-/* Only what we put together goes on: a computer cannot choose the id or the computerId. */
-static jv reply_of(const struct call *call, jv received)
+/* These say that a call was refused here, and so that it never ran. */
+static bool is_routers_own(enum sbx_code code)
 {
-	struct client *client = client_of(call);
+	return (code >= SBX_UNAUTHENTICATED && code <= SBX_PROVIDER_MISSING) ||
+	       code == SBX_POLICY_DENIED || code == SBX_AUDIT_UNAVAILABLE;
+}
+
+jv call_reply(const struct call *call, jv received, size_t size)
+{
 	struct sbx_error err;
 	jv result;
 
+	if (sbx_json_check_room(received, size, SBX_REPLY_MAX, &err) < 0) {
+		sbx_error_wrap(&err, "its reply");
+		return call_refusal(call, &err);
+	}
 	if (sbx_reply_open(received, &result, &err) == 0)
 		return SBX_OBJECT({ "ok", jv_true() },
 				  { "computerId", sbx_json_copy(call->json, "computerId") },
 				  { "result", jv_copy(result) });
-	if (jv_is_valid(received))
-		return sbx_reply_error(&err);
-	return call_refusal(call, client && client->lapse.code ? &client->lapse : &err);
+	if (!jv_is_valid(received))
+		return call_refusal(call, &err);
+	err.at_device = !call->action->service;
+	if (err.at_device && is_routers_own(err.code))
+		sbx_error_set(&err, SBX_INTERNAL,
+			      "the computer gave a reply that is not its to give");
+	return sbx_reply_error(&err);
 }
 
 static void on_replied(void *data, jv received)
 {
 	struct call *call = data;
 	struct client *client = client_of(call);
-	SBX_JSON reply = reply_of(call, received);
+	const struct sbx_conn *source =
+		client && jv_is_valid(received) ? call->via->rpc.conn : NULL;
+	SBX_JSON reply =
+		client && client->lapse.code && !jv_is_valid(received)
+			? call_refusal(call, &client->lapse)
+			: call_reply(call, received, source ? sbx_conn_line_size(source) : 0);
 
 	if (client && call->streams && sbx_json_flag(reply, "ok")) {
 		struct sbx_conn *far = sbx_rpc_detach(&call->via->rpc);
@@ -112,9 +130,6 @@ static void send_on(struct call *call)
 	if (!client) {
 		sbx_error_set(&err, SBX_OUTCOME_UNKNOWN, "the caller went away");
 		fail_allowed(call, &err);
-	} else if (client->lapse.code) {
-		/* It was authorized just before its token died, and nothing watches any more. */
-		fail_allowed(call, &client->lapse);
 	} else if (is_local(call)) {
 		LIST_INSERT_HEAD(&client->local_calls, call, link);
 		client->local_count++;
@@ -126,7 +141,7 @@ static void send_on(struct call *call)
 	} else if ((call->via = link_get(client, call, &err))) {
 		/* What was authorized goes on, not the line that was read. */
 		sbx_rpc_send(&call->via->rpc, jv_copy(call->json), on_replied, call);
-		client_watch(client);
+		client_watch(client, call->caller);
 	} else {
 		fail_allowed(call, &err);
 	}

@@ -19,13 +19,19 @@ static const struct sbx_param hello_params[] = {
 /* Counts by account. */
 static jv connections;
 
-int client_count(jv credentials, int change)
+static int count(const char *account, int change)
 {
-	const char *account = sbx_json_text(sbx_json_get(credentials, "peer"), "account");
-	int64_t count = sbx_json_integer(connections, account, 0) + change;
+	int64_t open = sbx_json_integer(connections, account, 0) + change;
 
-	sbx_json_set(&connections, account, sbx_json_of_integer(count));
-	return (int)count;
+	sbx_json_set(&connections, account, sbx_json_of_integer(open));
+	return (int)open;
+}
+
+/* A connection outlives its client as a stream, and while its last replies are unread. */
+static void on_released(void *account)
+{
+	count(account, -1);
+	free(account);
 }
 
 static int on_opened(struct sbx_session *session, int fd, int listener_fd, struct sbx_error *err)
@@ -43,10 +49,11 @@ static int on_opened(struct sbx_session *session, int fd, int listener_fd, struc
 							       { "operator", jv_bool(is_operator) },
 							       { "pid", jv_number(peer.pid) }) });
 
-	if (!is_operator && client_count(credentials, 0) >= CONNECTIONS_MAX)
+	if (!is_operator && count(account, 0) >= CONNECTIONS_MAX)
 		return sbx_fail(err, SBX_LIMIT_EXCEEDED, "%s has %d connections open already",
 				account, CONNECTIONS_MAX);
-	client_count(credentials, 1);
+	count(account, 1);
+	sbx_conn_on_release(session->conn, on_released, sbx_strdup(account));
 	client = session->data = SBX_NEW(struct client);
 	client->session = session;
 	client->credentials = sbx_json_take(&credentials);
@@ -63,7 +70,7 @@ static void on_closed(struct sbx_session *session)
 		LIST_REMOVE(call, link);
 		call_end(call, jv_invalid());
 	}
-	client_count(client->credentials, -1);
+
 	jv_free(client->credentials);
 	jv_free(client->caller);
 	free(client);
@@ -82,9 +89,10 @@ static void on_lapse(void *data, const struct sbx_error *err)
 	links_close(client);
 }
 
-void client_watch(struct client *client)
+void client_watch(struct client *client, jv caller)
 {
-	token_watch_start(&client->watch, client->credentials, on_lapse, client);
+	client->lapse.code = SBX_OK;
+	token_watch_start(&client->watch, client->credentials, caller, on_lapse, client);
 }
 
 /* A hello that is wrong ends the connection: its calls must not run as the unix user instead. */

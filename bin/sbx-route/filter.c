@@ -3,9 +3,6 @@
 #include "lib/limits.h"
 #include "route.h"
 
-/* Room for the id that a call gets on its way. */
-#define ID_ROOM 32
-
 static void on_reply(void *data, jv reply)
 {
 	sbx_answer(data, jv_copy(reply));
@@ -13,19 +10,14 @@ static void on_reply(void *data, jv reply)
 
 static int check(const struct sbx_request *request, struct sbx_error *err)
 {
-	SBX_BUF line = { 0 };
 
 	if (!sbx_json_is(request->call, JV_KIND_OBJECT))
 		return sbx_fail(err, SBX_INVALID_REQUEST, "a call must be a JSON object");
 	if (sbx_json_flag(request->call, "stream"))
 		return sbx_fail(err, SBX_UNSUPPORTED,
 				"a stream takes a connection of its own to the router's socket");
-	/* Printed again, it may be longer. The router could not say which call it had refused. */
-	if (request->size > SBX_CALL_MAX / 4)
-		sbx_json_print(&line, request->call);
-	if (line.size > SBX_CALL_MAX - ID_ROOM)
-		return sbx_fail(err, SBX_LIMIT_EXCEEDED, "a line is longer than 16 MiB");
-	return 0;
+	/* The router could not say which call it had refused. */
+	return sbx_json_check_room(request->call, request->size, SBX_CALL_MAX, err);
 }
 
 static void on_call(struct sbx_request *request, const struct sbx_error *malformed)
@@ -60,5 +52,6 @@ int filter_run(const struct sbx_invocation *invocation, struct sbx_error *err)
 	sbx_server_attach(&server, STDIN_FILENO);
 	sbx_loop_run();
 	sbx_loop_settle();
-	return 0;
+	errno = sbx_stdio_errno;
+	return errno && errno != EPIPE ? sbx_fail_errno(err, "stdin or stdout") : 0;
 }

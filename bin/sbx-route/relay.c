@@ -1,4 +1,5 @@
 /* Passes a stream's frames between a client and the far end, and reads only its closing reply. */
+#include "lib/limits.h"
 #include "route.h"
 
 struct relay {
@@ -17,7 +18,7 @@ static void relay_end(struct relay *relay, jv reply)
 	sbx_conn_close(relay->far);
 	call_end(relay->call, reply);
 	token_watch_stop(&relay->watch);
-	client_count(relay->credentials, -1);
+
 	jv_free(relay->credentials);
 	jv_free(reply);
 	free(relay);
@@ -32,16 +33,13 @@ static void relay_fail(void *data, const struct sbx_error *err)
 
 static void on_result(void *data, jv reply, const struct sbx_error *malformed)
 {
-	struct sbx_error err;
-	jv result;
+	struct relay *relay = data;
 
-	(void)malformed;
-	if (sbx_reply_open(reply, &result, &err) == 0)
-		relay_end(data, sbx_reply_ok(jv_copy(result)));
-	else if (jv_is_valid(reply))
-		relay_end(data, sbx_reply_error(&err));
-	else
-		relay_fail(data, &err);
+	/* It has to fit a frame again. */
+	if (malformed || sbx_json_check_room(reply, SBX_RESULT_FRAME_MAX, SBX_RESULT_FRAME_MAX,
+					     &(struct sbx_error){ 0 }) < 0)
+		reply = jv_invalid();
+	relay_end(relay, call_reply(relay->call, reply, 0));
 }
 
 static void pass(struct sbx_conn *from, struct sbx_conn *to, enum sbx_channel channel,
@@ -112,6 +110,6 @@ void relay_start(struct call *call, jv credentials, struct sbx_conn *near, struc
 	*relay = (struct relay){ call, near, far, credentials };
 	sbx_conn_adopt(near, &near_ops, relay);
 	sbx_conn_adopt(far, &far_ops, relay);
-	client_count(credentials, 1);
-	token_watch_start(&relay->watch, credentials, relay_fail, relay);
+
+	token_watch_start(&relay->watch, credentials, call->caller, relay_fail, relay);
 }

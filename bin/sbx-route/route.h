@@ -10,13 +10,15 @@
 struct token_watch {
 	struct sbx_timer timer;
 	struct inquiry *inquiry;
+	int64_t expires_ms;
+	int unconfirmed;
 	jv credentials;
 	void (*lapsed)(void *data, const struct sbx_error *err);
 	void *data;
 };
 
 /* Does nothing for a caller without a token. Borrows the credentials until it is stopped. */
-void token_watch_start(struct token_watch *watch, jv credentials,
+void token_watch_start(struct token_watch *watch, jv credentials, jv caller,
 		       void (*lapsed)(void *data, const struct sbx_error *err), void *data);
 void token_watch_stop(struct token_watch *watch);
 
@@ -56,16 +58,14 @@ struct client {
 	LIST_HEAD(, call) local_calls;
 	int local_count;
 	struct token_watch watch;
-	/* Set once its token has died. */
+	/* Why its running calls were last cut off. */
 	struct sbx_error lapse;
 };
 
 extern const struct sbx_server client_server;
 
-/* Changes and returns the number of connections that a unix user has open. */
-int client_count(jv credentials, int change);
 /* From now on, if its token dies, its running calls are ended. */
-void client_watch(struct client *client);
+void client_watch(struct client *client, jv caller);
 
 /* call.c: one call on its way. */
 
@@ -95,6 +95,8 @@ struct call {
 	uint64_t epoch;
 };
 
+/* What a client may be told of a reply: a computer speaks only for itself. */
+jv call_reply(const struct call *call, jv received, size_t size);
 void call_begin(struct sbx_request *request, const struct sbx_error *malformed);
 /* An error reply that names the call's tool and action. */
 jv call_refusal(const struct call *call, const struct sbx_error *err);

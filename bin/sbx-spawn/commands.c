@@ -9,7 +9,9 @@ int create_run(const struct sbx_invocation *invocation, struct sbx_error *err)
 
 	if (!id)
 		return -1;
-	puts(id);
+	if (puts(id) < 0 || fflush(stdout) != 0)
+		return sbx_fail_errno(err, "computer %s was made, but its id could not be written",
+				      id);
 	return 0;
 }
 
