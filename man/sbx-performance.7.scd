@@ -6,86 +6,78 @@ sbx-performance - what sbx costs, and how that is measured
 
 # FIGURES
 
-Machine: TBD.
+Machine: AMD EPYC, 2 cores, 24 GiB, Linux 7.3.0-fc-v793, cgroup v1; a virtual machine.
 
 [< *Work*
 :] *sbx*
 :[ *Peer*
-:] *Its figure*
 :] *Ratio*
 :[ *Target*
-|  sbx-run true
-:  TBD
-:  crun
-:  TBD
-:  TBD
-:  <= 0.5
-|  sbx-run true
-:  TBD
-:  bubblewrap
-:  TBD
-:  TBD
-:  none
-|  sbx-exec true
-:  TBD
-:  ssh
-:  TBD
-:  TBD
-:  <= 0.25
-|  file.stat, round trip
-:  TBD
-:  true
-:  TBD
-:  TBD
-:  <= 0.3
-|  file.stat, pipelined
-:  TBD
-:  none
-:  -
-:  -
-:  >= 20000/s
 |  1 GiB into sbx-exec
-:  TBD
-:  ssh
-:  TBD
-:  TBD
+:  1164 MiB/s
+:  ssh 472 MiB/s
+:  2.47
 :  >= 2
 |  1 GiB out of sbx-exec
-:  TBD
-:  ssh
-:  TBD
-:  TBD
+:  935 MiB/s
+:  ssh 457 MiB/s
+:  2.05
 :  >= 2
 |  1 GiB in by sbx-cp
-:  TBD
-:  scp
-:  TBD
-:  TBD
+:  1122 MiB/s
+:  ssh 443 MiB/s
+:  2.53
 :  >= 2
 |  1 GiB out by sbx-cp
-:  TBD
-:  scp
-:  TBD
-:  TBD
-:  >= 2
-|  1 GiB, client's RSS
-:  TBD
-:  64 MiB
-:  TBD
-:  TBD
+:  606 MiB/s
+:  ssh 344 MiB/s
+:  1.76
+:  >= 2, missed
+|  1 GiB, peak RSS of client
+:  3.36 MiB
+:  64MiB 3.13 MiB
+:  1.07
 :  <= 1.25
-|  1 GiB, services' RSS
-:  TBD
-:  64 MiB
-:  TBD
-:  TBD
+|  1 GiB, peak RSS of services
+:  25.7 MiB
+:  64MiB 25.7 MiB
+:  1.00
 :  <= 1.25
+|  file.stat, round trip
+:  0.147 ms
+:  true 0.612 ms
+:  0.241
+:  <= 0.3
+|  file.stat, pipelined
+:  28811 calls/s
+:  -
+:  -
+:  >= 20000
+|  sbx-exec true
+:  2.86 ms
+:  ssh 8.10 ms
+:  0.354
+:  <= 0.25, missed
 |  idle computer
-:  TBD
-:  Docker
-:  TBD
-:  TBD
+:  0.356 MB
+:  docker 3.43 MB
+:  0.104
 :  <= 0.333
+|  sbx-run true
+:  9.83 ms
+:  crun 11.3 ms
+:  0.869
+:  <= 0.5, missed
+|  sbx-run true
+:  9.83 ms
+:  bubblewrap 5.66 ms
+:  1.74
+:  none
+|  sbx-run true
+:  9.83 ms
+:  true 0.647 ms
+:  15.2
+:  none
 
 # METHOD
 
@@ -121,7 +113,7 @@ needs; a missing peer is skipped.
 	sbx's own for 64 MiB, to show that it does not grow with the size.
 
 *idle*
-	The memory that the whole machine loses to each of 200 idle computers,
+	The memory that the whole machine loses to each of 50 idle computers,
 	the kernel's share and the services' growth included; 3 rounds. Docker's
 	containers run *sleep*, without a network. *BENCH_COMPUTERS* sets the
 	count.

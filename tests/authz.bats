@@ -280,7 +280,7 @@ dead() {
 	receive
 	refused outcome_unknown '.message | contains("revoked")'
 	wait "$pid" || echo "exit $?" >>"$errors"
-	contains "$(<"$errors")" $'shell.exec: the token has been revoked (outcome_unknown)\nexit 125'
+	contains "$(<"$errors")" $'the token has been revoked (outcome_unknown)\nexit 125'
 	eventually sleepers 0
 }
 

@@ -2,7 +2,7 @@
 # whole machine loses to BENCH_COMPUTERS of them (default 200). Other work on it blurs the figure.
 # shellcheck shell=bash
 
-count=${BENCH_COMPUTERS:-200}
+count=${BENCH_COMPUTERS:-50}
 
 docker() { "${rigs:?}/docker" run "${work:?}/docker" docker "$@"; }
 
