@@ -1,5 +1,5 @@
 # The memory of one idle computer, the kernel's share and the services' growth included: what the
-# whole machine loses to BENCH_COMPUTERS of them (default 200). Other work on it blurs the figure.
+# whole machine loses to BENCH_COMPUTERS of them (default 50). Other work on it blurs the figure.
 # shellcheck shell=bash
 
 count=${BENCH_COMPUTERS:-50}
