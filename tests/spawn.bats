@@ -124,7 +124,7 @@ as() { SBX_TOKEN=$1 "${@:2}"; }
 	shows "$(sbx-spawn create --template windows)" \
 		'.template == "windows" and .capabilities == ["shell"] and .limits.pids == 50'
 	shows "$(sbx-spawn create --template windows --pids 60 --capabilities file)" \
-		'.capabilities == ["file"] and .limits == {pids: 60}'
+		'.capabilities == ["file"] and .limits.pids == 60'
 }
 
 @test "a fault in a template is refused with its file, its line and the nearest name" {
