@@ -3,7 +3,7 @@
 AM_CPPFLAGS = -I$(srcdir) -I$(builddir)/out -include config.h -D_FORTIFY_SOURCE=2 \
 	-DSBX_BINDIR='"$(bindir)"' -DSBX_LIBEXECDIR='"$(pkglibexecdir)"' \
 	-DSBX_SYSCONFDIR='"$(sysconfdir)"' \
-	$(UV_CFLAGS) $(SQLITE_CFLAGS) $(CRYPTO_CFLAGS) $(SECCOMP_CFLAGS)
+	$(UV_CFLAGS) $(SQLITE_CFLAGS) $(CRYPTO_CFLAGS) $(SECCOMP_CFLAGS) $(NET_CFLAGS) $(LLHTTP_CFLAGS)
 # Tables leave out the members that are zero.
 AM_CFLAGS = -std=gnu11 -Wall -Wextra -Wno-missing-field-initializers -Wshadow -Wformat=2 \
 	-Wstrict-prototypes -Wmissing-prototypes $(WERROR) -fstack-protector-strong \
@@ -12,46 +12,65 @@ AM_CFLAGS = -std=gnu11 -Wall -Wextra -Wno-missing-field-initializers -Wshadow -W
 AM_LDFLAGS = -Wl,--as-needed,--gc-sections,-z,relro,-z,now
 ARFLAGS = cr
 
-noinst_LIBRARIES = lib/libcore.a lib/libclient.a lib/libservice.a lib/libtree.a
+noinst_LIBRARIES = lib/libcore.a lib/libnet.a lib/libclient.a lib/libservice.a lib/libtree.a
 lib_libcore_a_SOURCES = lib/base.c lib/base.h lib/call.c lib/call.h lib/child.c lib/child.h \
 	lib/conn.c lib/conn.h lib/error.c lib/error.h lib/file.c lib/file.h lib/id.c lib/id.h \
 	lib/json-text.c lib/json.c lib/json.h lib/launch.c lib/launch.h lib/limits.h lib/loop.c \
 	lib/loop.h lib/options.c lib/options.h lib/paths.c lib/paths.h lib/rpc.c lib/rpc.h \
 	lib/schema.c lib/schema.h lib/server.c lib/server.h lib/sock.c lib/sock.h lib/stream.c \
-	lib/stream.h lib/text.c lib/text.h lib/tools-machine.c lib/tools-manage.c \
-	lib/tools-screen.c lib/tools.c lib/tools.h lib/undo.h lib/worker.c lib/worker.h
+	lib/stream.h lib/text.c lib/text.h lib/tools-egress.c lib/tools-machine.c \
+	lib/tools-manage.c lib/tools-screen.c lib/tools.c lib/tools.h lib/undo.h lib/worker.c \
+	lib/worker.h
 lib_libclient_a_SOURCES = lib/client/attach.c lib/client/client.c lib/client/client.h \
-	lib/client/manage.c lib/client/print.c
+	lib/client/egress.c lib/client/manage.c lib/client/print.c
+lib_libnet_a_SOURCES = lib/net/address.c lib/net/guest.h lib/net/net.h lib/net/rule.c
 lib_libservice_a_SOURCES = lib/service/config.c lib/service/config.h lib/service/db.c \
-	lib/service/db.h lib/service/digest.c lib/service/digest.h lib/service/once.c lib/service/once.h \
-	lib/service/service.c \
+	lib/service/db.h lib/service/digest.c lib/service/digest.h lib/service/intake.c \
+	lib/service/intake.h lib/service/once.c lib/service/once.h lib/service/service.c \
 	lib/service/service.h
 lib_libtree_a_SOURCES = lib/tree/draft.c lib/tree/format.h lib/tree/pack.c lib/tree/path.c \
 	lib/tree/tree.h lib/tree/unpack.c lib/tree/walk.c
 
-LDADD = lib/libclient.a lib/libservice.a lib/libtree.a lib/libcore.a \
-	$(SQLITE_LIBS) $(CRYPTO_LIBS) $(SECCOMP_LIBS) $(UV_LIBS) $(JQ_LIBS)
+LDADD = lib/libclient.a lib/libservice.a lib/libtree.a lib/libnet.a lib/libcore.a \
+	$(NET_LIBS) $(SQLITE_LIBS) $(CRYPTO_LIBS) $(SECCOMP_LIBS) $(UV_LIBS) $(JQ_LIBS)
 
 bin_PROGRAMS =
 
 bin_PROGRAMS += out/bin/sbx-audit
-out_bin_sbx_audit_SOURCES = bin/sbx-audit/audit.h bin/sbx-audit/intake.c bin/sbx-audit/list.c bin/sbx-audit/main.c \
-	bin/sbx-audit/meter.c bin/sbx-audit/query.c bin/sbx-audit/retain.c bin/sbx-audit/sinks.c \
-	bin/sbx-audit/store.c bin/sbx-audit/verify.c
+out_bin_sbx_audit_SOURCES = bin/sbx-audit/audit.h bin/sbx-audit/intake.c \
+	bin/sbx-audit/list.c bin/sbx-audit/main.c bin/sbx-audit/meter.c bin/sbx-audit/query.c \
+	bin/sbx-audit/retain.c bin/sbx-audit/sinks.c bin/sbx-audit/store.c bin/sbx-audit/verify.c
 
 bin_PROGRAMS += out/bin/sbx-authz
 out_bin_sbx_authz_SOURCES = bin/sbx-authz/authz.h bin/sbx-authz/ceiling.c \
 	bin/sbx-authz/check.c bin/sbx-authz/decide.c bin/sbx-authz/judge.c bin/sbx-authz/main.c \
-	bin/sbx-authz/policy.c bin/sbx-authz/tokens.c
+	bin/sbx-authz/policy.c bin/sbx-authz/reach.c bin/sbx-authz/tokens.c
 
 bin_PROGRAMS += out/bin/sbx-cp
 out_bin_sbx_cp_SOURCES = bin/sbx-cp/main.c
 
 bin_PROGRAMS += out/bin/sbx-devd
 out_bin_sbx_devd_SOURCES = bin/sbx-devd/backlog.c bin/sbx-devd/confine.c \
-	bin/sbx-devd/content.c bin/sbx-devd/devd.h bin/sbx-devd/entries.c bin/sbx-devd/exec.c \
-	bin/sbx-devd/family.c bin/sbx-devd/job.c bin/sbx-devd/keys.c bin/sbx-devd/main.c \
-	bin/sbx-devd/pipes.c bin/sbx-devd/port.c bin/sbx-devd/process.c bin/sbx-devd/trees.c
+	bin/sbx-devd/content.c bin/sbx-devd/devd.h bin/sbx-devd/egress.c bin/sbx-devd/entries.c \
+	bin/sbx-devd/exec.c bin/sbx-devd/family.c bin/sbx-devd/job.c bin/sbx-devd/keys.c \
+	bin/sbx-devd/main.c bin/sbx-devd/pipes.c bin/sbx-devd/port.c bin/sbx-devd/process.c \
+	bin/sbx-devd/trees.c
+
+bin_PROGRAMS += out/bin/sbx-egressd
+out_bin_sbx_egressd_SOURCES = bin/sbx-egressd/accept.c bin/sbx-egressd/account.c \
+	bin/sbx-egressd/authority.c bin/sbx-egressd/commands.c bin/sbx-egressd/computers.c \
+	bin/sbx-egressd/dial.c bin/sbx-egressd/egressd.h bin/sbx-egressd/end.c \
+	bin/sbx-egressd/exchange.c bin/sbx-egressd/farewell.c bin/sbx-egressd/flow.c \
+	bin/sbx-egressd/flow.h bin/sbx-egressd/gate.c bin/sbx-egressd/hello.c \
+	bin/sbx-egressd/http.c bin/sbx-egressd/http.h bin/sbx-egressd/intercept.c \
+	bin/sbx-egressd/issue.c bin/sbx-egressd/jwt.c bin/sbx-egressd/listen.c \
+	bin/sbx-egressd/main.c bin/sbx-egressd/mask.c bin/sbx-egressd/names.c \
+	bin/sbx-egressd/proxy.c bin/sbx-egressd/reactor.c bin/sbx-egressd/record.c \
+	bin/sbx-egressd/resolve.c bin/sbx-egressd/rules.c bin/sbx-egressd/secrets.c \
+	bin/sbx-egressd/settings.c bin/sbx-egressd/source.c bin/sbx-egressd/store.c \
+	bin/sbx-egressd/tokens.c bin/sbx-egressd/tunnel.c
+out_bin_sbx_egressd_LDADD = $(LLHTTP_LIBS) $(LDADD)
+EXTRA_out_bin_sbx_egressd_DEPENDENCIES = $(llhttp_objects)
 
 bin_PROGRAMS += out/bin/sbx-exec
 out_bin_sbx_exec_SOURCES = bin/sbx-exec/main.c
@@ -60,11 +79,10 @@ bin_PROGRAMS += out/bin/sbx-port
 out_bin_sbx_port_SOURCES = bin/sbx-port/main.c
 
 bin_PROGRAMS += out/bin/sbx-route
-out_bin_sbx_route_SOURCES = bin/sbx-route/call.c bin/sbx-route/client.c \
-	bin/sbx-route/filter.c bin/sbx-route/grant.c \
-	bin/sbx-route/authz.c bin/sbx-route/link.c bin/sbx-route/main.c \
-	bin/sbx-route/record.c bin/sbx-route/relay.c bin/sbx-route/route.h bin/sbx-route/target.c \
-	bin/sbx-route/watch.c
+out_bin_sbx_route_SOURCES = bin/sbx-route/authz.c bin/sbx-route/call.c \
+	bin/sbx-route/client.c bin/sbx-route/filter.c bin/sbx-route/grant.c bin/sbx-route/link.c \
+	bin/sbx-route/main.c bin/sbx-route/record.c bin/sbx-route/relay.c bin/sbx-route/route.h \
+	bin/sbx-route/target.c bin/sbx-route/watch.c
 
 bin_PROGRAMS += out/bin/sbx-run
 out_bin_sbx_run_SOURCES = bin/sbx-run/main.c
@@ -74,21 +92,27 @@ out_bin_sbx_services_SOURCES = bin/sbx-services/main.c
 
 bin_PROGRAMS += out/bin/sbx-spawn
 out_bin_sbx_spawn_SOURCES = bin/sbx-spawn/commands.c bin/sbx-spawn/computer.c \
-	bin/sbx-spawn/create.c bin/sbx-spawn/disk.c bin/sbx-spawn/main.c bin/sbx-spawn/provider.c \
-	bin/sbx-spawn/registry.c bin/sbx-spawn/spawn.h bin/sbx-spawn/template.c
+	bin/sbx-spawn/create.c bin/sbx-spawn/disk.c bin/sbx-spawn/egress.c bin/sbx-spawn/main.c \
+	bin/sbx-spawn/provider.c bin/sbx-spawn/registry.c bin/sbx-spawn/spawn.h \
+	bin/sbx-spawn/template.c
 
 pkglibexec_PROGRAMS = out/libexec/sbx/provider-native
 out_libexec_sbx_provider_native_SOURCES = bin/provider-native/base.c \
-	bin/provider-native/cgroup.c bin/provider-native/create.c bin/provider-native/filter.c \
-	bin/provider-native/hierarchy.c bin/provider-native/ids.c bin/provider-native/init.c \
-	bin/provider-native/main.c bin/provider-native/native.h bin/provider-native/network.c bin/provider-native/record.c \
-	bin/provider-native/rootfs.c bin/provider-native/skeleton.c
+	bin/provider-native/capture.c bin/provider-native/cgroup.c bin/provider-native/create.c \
+	bin/provider-native/filter.c bin/provider-native/hierarchy.c bin/provider-native/ids.c \
+	bin/provider-native/init.c bin/provider-native/main.c bin/provider-native/native.h \
+	bin/provider-native/network.c bin/provider-native/record.c bin/provider-native/rootfs.c \
+	bin/provider-native/skeleton.c
 
 BUILT_SOURCES = out/default-template.h
 out/default-template.h: etc/templates/default.json
 	$(AM_V_GEN)$(MKDIR_P) out && $(SED) 's/["\\]/\\&/g; s/.*/"&\\n"/' $< >$@
 
-CLEANFILES = $(BUILT_SOURCES)
+# Where the distribution ships llhttp as sources, they are compiled as they are.
+out/llhttp/%.o: $(LLHTTP_SOURCE_DIR)/%.c
+	$(AM_V_CC)$(MKDIR_P) $(@D) && $(CC) $(LLHTTP_CFLAGS) $(CFLAGS) -w -c -o $@ $<
+
+CLEANFILES = $(BUILT_SOURCES) $(llhttp_objects)
 EXTRA_DIST = CHANGELOG.md LICENSE README.md quickstart etc
 
 policiesdir = $(docdir)/policies

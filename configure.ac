@@ -17,6 +17,14 @@ PKG_CHECK_MODULES([UV], [libuv >= 1.43])
 PKG_CHECK_MODULES([SQLITE], [sqlite3 >= 3.38])
 PKG_CHECK_MODULES([CRYPTO], [libcrypto >= 3.0])
 PKG_CHECK_MODULES([SECCOMP], [libseccomp >= 2.5])
+PKG_CHECK_MODULES([NET], [libssl libcares libpsl libidn2 libnftnl libmnl])
+dnl Debian 12 has llhttp's sources, and no library.
+PKG_CHECK_MODULES([LLHTTP], [libllhttp >= 8], [], [
+	AC_SUBST([LLHTTP_SOURCE_DIR], [/usr/share/llhttp])
+	AS_IF([test ! -e $LLHTTP_SOURCE_DIR/llhttp.c], [AC_MSG_ERROR([llhttp is missing])])
+	AC_SUBST([llhttp_objects], ['out/llhttp/llhttp.o out/llhttp/api.o out/llhttp/http.o'])
+	LLHTTP_CFLAGS='-isystem /usr/share/include/llhttp'
+	LLHTTP_LIBS=$llhttp_objects])
 dnl libjq 1.6 has no pkg-config file.
 AC_CHECK_HEADER([jq.h], [], [AC_MSG_ERROR([libjq's headers are missing])])
 AC_CHECK_LIB([jq], [jq_halted], [AC_SUBST([JQ_LIBS], [-ljq])],

@@ -212,9 +212,27 @@ char *sbx_call_key(jv call)
 			  sbx_json_text(caller, "taskId") ?: "", sbx_json_text(call, "key"));
 }
 
+jv sbx_call_public(jv call)
+{
+	const struct sbx_action *action =
+		sbx_action_find(sbx_json_text(call, "tool"), sbx_json_text(call, "action"));
+	jv public = jv_copy(call);
+
+	for (const struct sbx_param *param = action ? action->params : NULL; param && param->name;
+	     param++) {
+		jv args = param->secret ? sbx_json_copy(public, "args") : jv_invalid();
+
+		if (!param->secret)
+			continue;
+		sbx_json_set(&args, param->name, jv_invalid());
+		sbx_json_set(&public, "args", args);
+	}
+	return public;
+}
+
 uint64_t sbx_call_fingerprint(jv call)
 {
-	SBX_JSON bare = jv_copy(call);
+	SBX_JSON bare = sbx_call_public(call);
 
 	sbx_json_set(&bare, "id", jv_invalid());
 	sbx_json_set(&bare, "caller", jv_invalid());

@@ -14,6 +14,8 @@ int sbx_call_check(jv raw, bool forwarded, const struct sbx_action **action, jv 
 jv sbx_target_spell(jv given);
 /* Consumes args. computer_id may be NULL. */
 jv sbx_call_make(const char *tool, const char *action, const char *computer_id, jv args);
+/* A copy without the arguments that are secret. */
+jv sbx_call_public(jv call);
 /* A forwarded call's key with its account and task, or NULL; and what a repeat must match. */
 char *sbx_call_key(jv call);
 uint64_t sbx_call_fingerprint(jv call);

@@ -193,6 +193,11 @@ void sbx_conn_hold(struct sbx_conn *conn, bool held)
 	conn->held = held;
 }
 
+int sbx_conn_fd(const struct sbx_conn *conn)
+{
+	return conn->watch.fd;
+}
+
 size_t sbx_conn_line_size(const struct sbx_conn *conn)
 {
 	return conn->line_size;

@@ -51,6 +51,7 @@ void sbx_conn_flush(struct sbx_conn *conn);
 bool sbx_conn_congested(struct sbx_conn *conn);
 /* Stops lines at once; frames that have been read already still arrive. */
 void sbx_conn_hold(struct sbx_conn *conn, bool held);
+int sbx_conn_fd(const struct sbx_conn *conn);
 /* The size of the line being delivered. */
 size_t sbx_conn_line_size(const struct sbx_conn *conn);
 

@@ -71,6 +71,32 @@ void sbx_loop_stop(void)
 	uv_stop(uv_default_loop());
 }
 
+void sbx_loop_stop_callback(void *unused)
+{
+	(void)unused;
+	sbx_loop_stop();
+}
+
+static void on_idle_turn(uv_idle_t *handle)
+{
+	struct sbx_idle *idle = handle->data;
+
+	uv_idle_stop(handle);
+	idle->callback(idle->data);
+}
+
+void sbx_idle(struct sbx_idle *idle, sbx_callback *callback, void *data)
+{
+	if (!idle->handle) {
+		idle->handle = SBX_NEW(uv_idle_t);
+		uv_idle_init(uv_default_loop(), idle->handle);
+		idle->handle->data = idle;
+	}
+	idle->callback = callback;
+	idle->data = data;
+	uv_idle_start(idle->handle, on_idle_turn);
+}
+
 static uint64_t expected_ns, crowded_ns;
 
 static void on_expecting(uv_idle_t *handle)

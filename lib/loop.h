@@ -14,6 +14,7 @@ typedef void sbx_callback(void *data);
 /* Runs until sbx_loop_stop(). Never from inside a callback. */
 void sbx_loop_run(void);
 void sbx_loop_stop(void);
+void sbx_loop_stop_callback(void *unused);
 /* After the last run: makes the calls that are still deferred, such as flushing. */
 void sbx_loop_settle(void);
 /*
@@ -69,6 +70,16 @@ struct sbx_deferred {
 /* Calls back once, before the loop next sleeps: the place to flush what a burst has gathered. */
 void sbx_defer(struct sbx_deferred *deferred, sbx_callback *callback, void *data);
 void sbx_defer_cancel(struct sbx_deferred *deferred);
+
+struct sbx_idle {
+	sbx_callback *callback;
+	void *data;
+	struct uv_idle_s *handle;
+};
+
+/* Calls back once, after the loop has next polled, and keeps it from sleeping. It must be static.
+ */
+void sbx_idle(struct sbx_idle *idle, sbx_callback *callback, void *data);
 
 /* A buffer for one read, whose content is gone when the callback that filled it returns. */
 extern char sbx_scratch[SBX_KIB(256)];

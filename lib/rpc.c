@@ -1,6 +1,7 @@
 /* Matches replies to calls. A peer that answers what it was not asked is cut off. */
 #include "lib/rpc.h"
 
+#include "lib/call.h"
 #include "lib/launch.h"
 #include "lib/limits.h"
 
@@ -134,6 +135,22 @@ void sbx_rpc_send(struct sbx_rpc *rpc, jv line, sbx_rpc_done *done, void *data)
 	}
 	sbx_conn_send_as(rpc->conn, sbx_json_of_integer(call->id), line);
 	jv_free(line);
+}
+
+void sbx_rpc_ask_service(struct sbx_rpc *rpc, const char *service, jv call, sbx_rpc_done *done,
+			 void *data)
+{
+	struct sbx_error err;
+
+	if (sbx_rpc_reach(rpc, service, &err) == 0) {
+		sbx_rpc_send(rpc, call, done, data);
+		return;
+	}
+
+	SBX_JSON reply = sbx_reply_error(&err);
+
+	jv_free(call);
+	done(data, reply);
 }
 
 struct sbx_conn *sbx_rpc_detach(struct sbx_rpc *rpc)

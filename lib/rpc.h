@@ -25,6 +25,9 @@ void sbx_rpc_open(struct sbx_rpc *rpc, int fd);
 int sbx_rpc_reach(struct sbx_rpc *rpc, const char *service, struct sbx_error *err);
 /* Consumes the call. Never calls back before it returns. `done` may free an rpc without `lost`. */
 void sbx_rpc_send(struct sbx_rpc *rpc, jv call, sbx_rpc_done *done, void *data);
+/* Both of the above. Where the service cannot be reached, `done` hears why, and at once. */
+void sbx_rpc_ask_service(struct sbx_rpc *rpc, const char *service, jv call, sbx_rpc_done *done,
+			 void *data);
 /* In `done` of a streaming call: takes the connection for its frames. */
 struct sbx_conn *sbx_rpc_detach(struct sbx_rpc *rpc);
 /* Carries the connection of an rpc that awaits no reply over to one that has none. */

@@ -37,7 +37,8 @@ struct sbx_param {
 	enum sbx_type type;
 	const char *help;
 	enum sbx_shape shape;
-	bool required, audited;
+	/* A secret is shown to no policy, and enters no fingerprint. */
+	bool required, audited, secret;
 	/* Of a number. A max of 0 is none. */
 	double min, max;
 	/* SBX_CHOICE: the values, ending with NULL. SBX_RECORD: the members. */

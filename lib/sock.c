@@ -56,6 +56,39 @@ int sbx_sock_connect(const char *path)
 	return sbx_fd_take(&fd);
 }
 
+union pair_control {
+	struct cmsghdr header;
+	char room[CMSG_SPACE(2 * sizeof(int))];
+};
+
+#define PAIR_MESSAGE(control)                                                       \
+	{                                                                           \
+		.msg_iov = &(struct iovec){ (char[]){ '\n' }, 1 }, .msg_iovlen = 1, \
+		.msg_control = (control), .msg_controllen = sizeof(*(control))      \
+	}
+
+int sbx_sock_send_pair(int fd, const int pair[2])
+{
+	union pair_control control = { { CMSG_LEN(2 * sizeof(int)), SOL_SOCKET, SCM_RIGHTS } };
+	struct msghdr message = PAIR_MESSAGE(&control);
+
+	memcpy(CMSG_DATA(&control.header), pair, 2 * sizeof(int));
+	return sendmsg(fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL) == 1 ? 0 : -1;
+}
+
+int sbx_sock_receive_pair(int fd, int pair[2])
+{
+	union pair_control control = { 0 };
+	struct msghdr message = PAIR_MESSAGE(&control);
+
+	if (recvmsg(fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) != 1 ||
+	    !CMSG_FIRSTHDR(&message) || control.header.cmsg_type != SCM_RIGHTS)
+		return -1;
+	/* Even one alone has been opened here, and is the caller's to close. */
+	memcpy(pair, CMSG_DATA(&control.header), control.header.cmsg_len - CMSG_LEN(0));
+	return control.header.cmsg_len == CMSG_LEN(2 * sizeof(int)) ? 0 : -1;
+}
+
 int sbx_sock_activated(void)
 {
 	const int first = 3;

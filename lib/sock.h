@@ -12,6 +12,10 @@ int sbx_sock_connect(const char *path);
 /* The listening socket that systemd passed, or -1. */
 int sbx_sock_activated(void);
 
+/* Two descriptors, with one byte. Neither call waits; what is not exactly that is refused. */
+int sbx_sock_send_pair(int fd, const int pair[2]);
+int sbx_sock_receive_pair(int fd, int pair[2]);
+
 struct sbx_peer {
 	pid_t pid;
 	uid_t uid;

@@ -62,6 +62,15 @@ size_t sbx_utf8_mark(const char *bytes, size_t size)
 	return size >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
 }
 
+int sbx_text_of_file(struct sbx_buf *content)
+{
+	sbx_buf_drop(content, sbx_utf8_mark(content->data, content->size));
+	return strlen(sbx_buf_text(content)) == content->size &&
+			       sbx_utf8_span(content->data, content->size) == content->size
+		       ? 0
+		       : -1;
+}
+
 char *sbx_text_printable(const char *text)
 {
 	size_t size = strlen(text);

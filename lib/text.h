@@ -10,6 +10,8 @@ size_t sbx_utf8_whole(const char *bytes, size_t size);
 /* The size of a byte-order mark at the start: 0 or 3. */
 size_t sbx_utf8_mark(const char *bytes, size_t size);
 
+/* Makes a file's content a string, without its byte-order mark. Fails unless it is UTF-8 text. */
+int sbx_text_of_file(struct sbx_buf *content);
 /* A copy that a terminal shows and does not obey: controls and stray bytes become \xNN. */
 char *sbx_text_printable(const char *text);
 /* A copy without white space at its ends. */

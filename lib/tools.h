@@ -57,7 +57,8 @@ struct sbx_action {
 };
 
 /* Each list ends with { 0 }, and the list of lists with NULL. */
-extern const struct sbx_action sbx_machine_actions[], sbx_screen_actions[], sbx_manage_actions[];
+extern const struct sbx_action sbx_machine_actions[], sbx_screen_actions[], sbx_manage_actions[],
+	sbx_egress_actions[];
 extern const struct sbx_action *const sbx_actions[];
 
 #define SBX_EACH_ACTION(each)                                                      \
@@ -77,6 +78,17 @@ static inline bool sbx_action_targeted(const struct sbx_action *action)
 		"capabilities", SBX_CHOICE, help_, SBX_LIST,              \
 			.choices = sbx_capability_names, .audited = true, \
 			.option = "capabilities", .value = "LIST"         \
+	}
+#define SBX_PARAM_ALLOW(help_)                                                           \
+	{                                                                                \
+		"allow", SBX_STRING, help_, SBX_LIST, .max = 1024, .audited = true,      \
+						      .option = "allow", .value = "RULE" \
+	}
+#define SBX_PARAM_ALLOW_PRIVATE                                                               \
+	{                                                                                     \
+		"allowPrivate", SBX_STRING, "Private networks that allowed hosts may be in.", \
+			SBX_LIST, .max = 64, .audited = true, .option = "allow-private",      \
+				  .value = "CIDR"                                             \
 	}
 #define SBX_PARAM_LIMIT(name_, type_, help_, value_, min_, max_)                    \
 	{                                                                           \

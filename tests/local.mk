@@ -6,7 +6,7 @@ check_PROGRAMS += out/tests/unit-conn out/tests/unit-text
 out_tests_unit_conn_SOURCES = tests/unit/conn.c
 out_tests_unit_text_SOURCES = tests/unit/text.c
 
-EXTRA_DIST += tests .clang-format .clang-tidy
+EXTRA_DIST += tests .clang-format .clang-tidy .eslintrc.json
 # A build in the checkout leaves its own files among the tests.
 dist-hook:
 	find "$(distdir)/tests" \( -name '*.o' -o -name .deps -o -name .dirstamp \) -prune \
@@ -31,6 +31,7 @@ scripts = $(shell cd $(srcdir) && grep -rlE '^#!.*(sh|bats)$$|^# shellcheck shel
 lint: $(addprefix tidy/,$(filter %.c,$(c_files)))
 	cd $(srcdir) && clang-format --dry-run --Werror $(c_files)
 	cd $(srcdir) && shellcheck --external-sources $(scripts)
+	cd $(srcdir) && eslint tests
 
 tidy/%: $(BUILT_SOURCES)
 	@clang-tidy --quiet $(srcdir)/$* -- -std=gnu11 $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) 2>/dev/null

@@ -65,13 +65,15 @@ static void settings_for_devd(const struct sandbox *sandbox, jv request, struct 
 			    { "USER", jv_string("root") }, { "LANG", jv_string("C.UTF-8") });
 	jv confine = jv_copy(sandbox->cgroups.confine);
 
+	if (sandbox->trust)
+		skeleton_trust_variables(&env);
 	sbx_json_merge(&env, sbx_json_get(request, "env"));
 	sbx_json_set(&confine, "processes", sbx_json_of_integer(sandbox->processes));
 
-	SBX_JSON settings =
-		SBX_OBJECT({ "capabilities", sbx_json_copy(request, "capabilities") },
-			   { "env", env }, { "cwd", jv_string("/workspace") },
-			   { "listenFd", jv_number(DEVD_LISTEN_FD) }, { "confine", confine });
+	SBX_JSON settings = SBX_OBJECT({ "capabilities", sbx_json_copy(request, "capabilities") },
+				       { "env", env }, { "cwd", jv_string("/workspace") },
+				       { "listenFd", jv_number(DEVD_LISTEN_FD) },
+				       { "egress", jv_true() }, { "confine", confine });
 
 	sbx_json_print(text, settings);
 }
@@ -113,6 +115,10 @@ static int see_through(const struct sandbox *sandbox, pid_t pid, int fd, jv requ
 		return -1;
 	sbx_fd_write(fd, settings.data, settings.size);
 	shutdown(fd, SHUT_WR);
+	/* Without capture there is still the proxy port, but a create that has rules expects more.
+	 */
+	if (capture_start(err) < 0 && sbx_json_flag(request, "capture"))
+		return -1;
 	/* It is confined, and about to become sbx-devd. Calls can wait on its socket already. */
 	if (expect(fd, "\n", err) < 0)
 		return -1;
@@ -170,6 +176,7 @@ int sandbox_create(jv request, jv *result, struct sbx_error *err)
 	SBX_AUTO(sbx_undo_run) struct sbx_undo undo = { 0 };
 
 	sandbox.id = sbx_json_text(request, "computerId");
+	sandbox.trust = sbx_json_text(request, "trust");
 	sandbox.limits = sbx_json_get(request, "limits");
 	sandbox.folder = record_folder(sandbox.id, err);
 	if (!sandbox.folder ||

@@ -89,6 +89,11 @@ int network_enter(struct sbx_error *err);
 /* From within it. Root inside has no capability there, and must still be able to listen on 80. */
 int network_open_low_ports(int sysctl_fd, struct sbx_error *err);
 
+/* capture.c */
+
+/* In the network namespace. */
+int capture_start(struct sbx_error *err);
+
 /* filter.c */
 
 int filter_compile(struct sbx_error *err);
@@ -101,6 +106,8 @@ struct sandbox {
 	/* Relative to state/native. */
 	char *folder, *base;
 	struct ids ids;
+	/* The certificate of an authority for it to trust, or NULL. */
+	const char *trust;
 	jv limits;
 	struct cgroups cgroups;
 	/* Where no cgroup counts processes, the limit on them; else 0. */
@@ -121,7 +128,9 @@ _Noreturn void init_become(const struct sandbox *sandbox);
 /* skeleton.c */
 
 /* Makes the computer's own folders and files in the current folder. */
-int skeleton_make(const char *id, struct sbx_error *err);
+int skeleton_make(const struct sandbox *sandbox, struct sbx_error *err);
+/* Adds the variables that lead programs with a list of their own to the authorities. */
+void skeleton_trust_variables(jv *env);
 
 /* The operations, each run in a worker. */
 

@@ -1,5 +1,5 @@
 /*
- * A computer's network namespace: a loopback and nothing else. It is the slowest to make, so the
+ * A computer's network namespace: a loopback and no other device. It is the slowest to make, so the
  * worker makes it while PID 1 builds the root. It belongs to the provider's user namespace, and
  * nothing inside can change it.
  */

@@ -59,7 +59,7 @@ static int make_overlay(const struct sandbox *sandbox, struct sbx_error *err)
 		return -1;
 	if (mkdir("stage/own", 0755) < 0 || mkdir(ROOT, 0755) < 0 || chdir("stage/own") < 0)
 		return sbx_fail_errno(err, "prepare the root");
-	if (skeleton_make(sandbox->id, err) < 0)
+	if (skeleton_make(sandbox, err) < 0)
 		return -1;
 	if (chdir("../..") < 0 || mount("overlay", ROOT, "overlay", SAFE, options) < 0)
 		return sbx_fail(err, SBX_UNSUPPORTED,

@@ -1,7 +1,11 @@
 /* The folders and small files that are a computer's own. Nothing in them comes from the host. */
 #include <limits.h>
 
+#include "lib/net/guest.h"
 #include "native.h"
+
+#define AUTHORITY "/etc/ssl/sbx.crt"
+#define BUNDLE "/etc/ssl/certs/ca-certificates.crt"
 
 /* A folder has a mode, a link a target, and a file its content. */
 static const struct {
@@ -27,6 +31,7 @@ static const struct {
 	{ "etc/os-release", .target = "../usr/lib/os-release" },
 	{ "etc/passwd", .content = "root:x:0:0:root:/root:/bin/sh\n"
 				   "nobody:x:65534:65534:nobody:/nonexistent:/bin/false\n" },
+	{ "etc/resolv.conf", .content = "nameserver " SBX_GUEST_RESOLVER_TEXT "\n" },
 	{ "etc/group", .content = "root:x:0:\nnogroup:x:65534:\n" },
 	{ "etc/nsswitch.conf", .content = "passwd: files\ngroup: files\nhosts: files dns\n" },
 	/* tar gives a repository its old owner, which git would not trust. */
@@ -57,8 +62,34 @@ static int make_usr_link(const char *path, struct sbx_error *err)
 			"the host image needs a merged /usr, and %s is no link into it", path);
 }
 
-int skeleton_make(const char *id, struct sbx_error *err)
+void skeleton_trust_variables(jv *env)
 {
+	static const char *const bundled[] = { "SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO",
+					       "PIP_CERT", "REQUESTS_CA_BUNDLE" };
+
+	for (size_t i = 0; i < SBX_COUNT(bundled); i++)
+		sbx_json_set(env, bundled[i], jv_string(BUNDLE));
+	sbx_json_set(env, "NODE_EXTRA_CA_CERTS", jv_string(AUTHORITY));
+}
+
+/* The host's public authorities, and the computer's own. */
+static int make_trust(const char *certificate)
+{
+	SBX_BUF bundle = { 0 };
+
+	if (sbx_file_read(AT_FDCWD, BUNDLE, &bundle, SBX_KIB(768)) < 0 && errno != ENOENT)
+		return -1;
+	sbx_buf_add_text(&bundle, "\n");
+	sbx_buf_add_text(&bundle, certificate);
+	if (sbx_dir_make("etc/ssl/certs", 0755) < 0 ||
+	    sbx_file_write(AT_FDCWD, &AUTHORITY[1], O_CREAT, certificate) < 0)
+		return -1;
+	return sbx_file_write(AT_FDCWD, &BUNDLE[1], O_CREAT, sbx_buf_text(&bundle));
+}
+
+int skeleton_make(const struct sandbox *sandbox, struct sbx_error *err)
+{
+	const char *id = sandbox->id;
 	SBX_FREE char *hosts = sbx_format("127.0.0.1 localhost %.8s\n::1 localhost\n", id);
 	SBX_FREE char *hostname = sbx_format("%.8s\n", id);
 
@@ -74,5 +105,7 @@ int skeleton_make(const char *id, struct sbx_error *err)
 	if (sbx_file_write(AT_FDCWD, "etc/hosts", O_CREAT, hosts) < 0 ||
 	    sbx_file_write(AT_FDCWD, "etc/hostname", O_CREAT, hostname) < 0)
 		return sbx_fail_errno(err, "name the computer");
+	if (sandbox->trust && make_trust(sandbox->trust) < 0)
+		return sbx_fail_errno(err, "write the computer's authorities");
 	return 0;
 }

@@ -1,11 +1,14 @@
 /*
- * Takes records from the router, which is trusted to have written them well. They are on every
- * call's way, so they are not parsed. After the op "append" a connection carries two kinds of line:
+ * Takes records from the router and sbx-egressd, which are trusted to have written them well. They
+ *are on every call's way, so they are not parsed. After the op "append" a connection carries three
+ *kinds of line:
  *
  *	{...}			an outcome: always kept, as its call was, and not acknowledged
  *	ACCOUNT REASON {...}	a call. ACCOUNT is empty for the operator, REASON if it is allowed
+ *	ACCOUNT - {...}		a connection: it has happened, so it is kept even past the quota
  *
- * Each call is answered in turn, after the commit: by an empty line, or by an error reply.
+ * Each of the last two is answered in turn, after the commit: by an empty line, or by an error
+ *reply.
  */
 #include "audit.h"
 
@@ -58,8 +61,11 @@ static void on_line(void *data, const char *line, size_t size)
 
 	const char *account = strsep(&reason, " ");
 
+	bool happened = reason && *reason == '-';
+
 	if (*account && reason)
-		admitted = meter_admit(account, *reason == ' ' ? NULL : strsep(&reason, " "),
+		admitted = meter_admit(account,
+				       *reason == ' ' || happened ? NULL : strsep(&reason, " "),
 				       record_size, &err);
 	if (admitted < 0) {
 		SBX_JSON reply = sbx_reply_error(&err);
@@ -67,7 +73,7 @@ static void on_line(void *data, const char *line, size_t size)
 		sbx_json_print(&intake->answers, reply);
 	}
 	sbx_buf_add(&intake->answers, "\n", 1);
-	store_add(record, admitted > 0 ? record_size : 0);
+	store_add(record, admitted > 0 || happened ? record_size : 0);
 }
 
 static void on_closed(void *data)

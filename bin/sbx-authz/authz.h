@@ -24,6 +24,11 @@ int ceiling_check(const struct sbx_action *action, jv caller, jv args, struct sb
 /* The ceiling of a new token, from arguments that have passed. */
 jv ceiling_derive(jv caller, jv args);
 
+/* reach.c */
+
+/* Refuses the rules, secrets and private networks among args that are not the caller's to give. */
+int reach_check(jv caller, jv args, struct sbx_error *err);
+
 /* policy.c: the operator's jq program. */
 
 /* With NULL, etc/policy.jq, which need not exist. */

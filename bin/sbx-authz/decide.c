@@ -83,7 +83,7 @@ int decide(const struct sbx_action *action, jv call, jv caller, jv computer, str
 	    check_account(caller, args, err) < 0 ||
 	    check_capabilities(action, caller, computer, err) < 0 ||
 	    check_removal(action, caller, computer, err) < 0 ||
-	    ceiling_check(action, caller, args, err) < 0)
+	    ceiling_check(action, caller, args, err) < 0 || reach_check(caller, args, err) < 0)
 		return -1;
 	return check_policy(action, call, caller, computer, err);
 }

@@ -109,6 +109,11 @@ void keys_journal(const char *folder);
 /* Returns 1 if the request has been taken care of, and 0 if it is to run. */
 int keys_admit(struct sbx_request *request, struct sbx_error *err);
 
+/* egress.c: the sockets through which all traffic leaves. */
+
+int egress_open(struct sbx_error *err);
+sbx_handler egress_await, egress_hand_over;
+
 /* The tools. */
 
 sbx_handler shell_exec, shell_attach, shell_start, shell_write, shell_signal, shell_wait,

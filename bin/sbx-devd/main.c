@@ -53,6 +53,8 @@ static const struct sbx_route routes[] = {
 	{ "file.upload", file_upload },
 	{ "port.connect", port_connect },
 	{ "halt", halt },
+	{ "await", egress_await },
+	{ "egress", egress_hand_over },
 	{ 0 },
 };
 
@@ -176,6 +178,8 @@ static int run_serve(const struct sbx_invocation *invocation, struct sbx_error *
 	if (sbx_json_parse(text.data, text.size, &settings, err) < 0 ||
 	    confine_init(sbx_json_get(settings, "confine"), err) < 0)
 		return sbx_wrap(err, "settings");
+	if (sbx_json_flag(settings, "egress") && egress_open(err) < 0)
+		return -1;
 	capabilities = sbx_capabilities_parse(sbx_json_get(settings, "capabilities"));
 	workspace = sbx_strdup(sbx_json_text(settings, "cwd") ?: "/");
 	SBX_JSON_EACH(variable, sbx_json_get(settings, "env"))

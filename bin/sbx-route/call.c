@@ -218,7 +218,7 @@ static void ask(struct client *client, struct call *call)
 	call->caller =
 		SBX_OBJECT({ "account", sbx_json_copy(sbx_json_get(question, "peer"), "account") });
 	if (!call->refusal.code || jv_is_valid(call->computer)) {
-		sbx_json_set(&question, "call", jv_copy(call->json));
+		sbx_json_set(&question, "call", sbx_call_public(call->json));
 		sbx_json_set(&question, "computer", jv_copy(call->computer));
 	}
 	client->undecided++;

@@ -5,7 +5,7 @@
 
 static int start(struct sbx_error *err)
 {
-	static const char *const others[] = { "authz", "audit", "spawn" };
+	static const char *const others[] = { "authz", "audit", "spawn", "egressd" };
 
 	/* One that cannot start is tried again by the first call that needs it. */
 	for (size_t i = 0; i < SBX_COUNT(others); i++) {

@@ -2,7 +2,7 @@
  * Writes audit records, and sends them to sbx-audit in the form that its intake.c describes. Only
  * what the table marks as audited gets in, and no message does.
  */
-#include "lib/launch.h"
+#include "lib/service/intake.h"
 #include "route.h"
 
 #define ARGS_MAX SBX_KIB(256)
@@ -76,16 +76,9 @@ static void on_acknowledged(void *unused, const char *line, size_t size)
 static int send_outcomes(struct sbx_error *err)
 {
 	static const struct sbx_conn_ops ops = { .text = on_acknowledged, .closed = on_closed };
-	static const char opening[] = "{\"op\":\"append\"}";
 
-	if (!audit) {
-		int fd = sbx_launch_connect("audit", err);
-
-		if (fd < 0)
-			return -1;
-		audit = sbx_conn_new(fd, SBX_KIB(64), &ops, NULL);
-		sbx_conn_send_text(audit, opening, strlen(opening));
-	}
+	if (!audit && !(audit = sbx_intake_open(&ops, err)))
+		return -1;
 	if (outcomes.size)
 		sbx_conn_send_text(audit, outcomes.data, outcomes.size);
 	outcomes.size = 0;

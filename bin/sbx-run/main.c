@@ -18,6 +18,8 @@ static int run(const struct sbx_invocation *invocation, struct sbx_error *err)
 		return -1;
 	status = sbx_client_attach(id, args, invocation->options, invocation->operands, err);
 
+	if (status >= 0 && isatty(STDERR_FILENO))
+		sbx_client_tell_refused(id);
 	sbx_client_follow_signal(status);
 	return status;
 }

@@ -14,7 +14,7 @@
 #define STOP_MS 10000
 
 /* In the order of stopping: first the one that would start the others again. */
-static const char *const services[] = { "route", "spawn", "authz", "audit" };
+static const char *const services[] = { "route", "spawn", "egressd", "authz", "audit" };
 
 static int run_program(const char *const *argv, struct sbx_error *err)
 {
@@ -63,7 +63,8 @@ static int start(const struct sbx_invocation *invocation, struct sbx_error *err)
 	if (systemd_has_them())
 		return systemctl("start",
 				 SBX_CHOICES("sbx.target", "sbx-route.service", "sbx-spawn.service",
-					     "sbx-authz.service", "sbx-audit.service"),
+					     "sbx-egressd.service", "sbx-authz.service",
+					     "sbx-audit.service"),
 				 err);
 	for (size_t i = SBX_COUNT(services); i--;) {
 		SBX_FD int fd = sbx_launch_connect(services[i], err);

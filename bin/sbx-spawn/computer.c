@@ -66,6 +66,7 @@ struct computer *computer_find(const char *id)
 static void stop_watching(struct computer *computer)
 {
 	sbx_rpc_close(&computer->device);
+	sbx_timer_stop(&computer->await);
 	sbx_watch_close(&computer->holder);
 }
 
@@ -102,13 +103,26 @@ static int forget_old(struct sbx_error *err)
 
 static void on_removed(void *data, jv reply);
 
+/* Its rules and secrets go last, when nothing can use them any more. */
+static void on_unmade(void *data, jv reply)
+{
+	struct computer *computer = data;
+
+	if (computer->opened && sbx_json_flag(reply, "ok"))
+		egress_ask(SBX_OBJECT({ "op", jv_string("close") },
+				      { "computerId", jv_string(computer->id) }),
+			   on_removed, computer);
+	else
+		on_removed(computer, reply);
+}
+
 /* Whatever the provider is doing for it ends by coming here again. */
 static void remove_when_free(void *data)
 {
 	struct computer *computer = data;
 
 	if (!computer->busy)
-		ask_provider(computer, "remove", on_removed);
+		ask_provider(computer, "remove", on_unmade);
 }
 
 static void on_removed(void *data, jv reply)
@@ -210,6 +224,7 @@ static int watch_device(struct computer *computer, struct sbx_error *err)
 		return sbx_fail_errno(err, "reach computer %s", computer->id);
 	computer->device = (struct sbx_rpc){ .lost = on_device_lost, .data = computer };
 	sbx_rpc_open(&computer->device, fd);
+	egress_await(computer);
 	return 0;
 }
 
@@ -230,6 +245,7 @@ static void reconcile(jv row)
 
 	computer->metered = sbx_json_integer(row, "metered", 0);
 	computer->over_quota = sbx_json_integer(row, "overQuota", 0);
+	computer->opened = sbx_json_integer(row, "opened", 0);
 	computer->doomed = sbx_equal(state, "destroyed");
 	if (computer->metered)
 		disk_watch();
@@ -246,10 +262,11 @@ int computers_reconcile(struct sbx_error *err)
 {
 	SBX_JSON rows = jv_invalid();
 
-	if (sbx_db_run(registry,
-		       "SELECT computerId, provider, owner, state, slot, metered, overQuota, holder"
-		       " FROM computers WHERE slot IS NOT NULL",
-		       SBX_NO_VALUES, &rows, err) < 0)
+	if (sbx_db_run(
+		    registry,
+		    "SELECT computerId, provider, owner, state, slot, metered, overQuota, holder,"
+		    " opened FROM computers WHERE slot IS NOT NULL",
+		    SBX_NO_VALUES, &rows, err) < 0)
 		return -1;
 	SBX_JSON_EACH(row, rows)
 		reconcile(row.value);

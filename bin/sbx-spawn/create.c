@@ -17,14 +17,14 @@ static const struct {
 	{ "volumes" },
 	{ "disk" },
 	{ "ttlMs" },
-	{ "allow" },
-	{ "allowPrivate" },
-	{ "secrets" },
+
 };
 
 struct creation {
 	struct computer *computer;
 	char *holder;
+	/* What the provider is to be asked for. */
+	jv plan;
 };
 
 static int check_supported(const struct sbx_action *action, jv args, struct sbx_error *err)
@@ -118,6 +118,8 @@ static jv make_plan(const struct computer *computer, jv template, jv args, jv ce
 		capabilities &= sbx_capabilities_parse(sbx_json_get(ceiling, "capabilities"));
 	sbx_json_merge(&env, sbx_json_get(template, "env"));
 	sbx_json_merge(&env, sbx_json_get(args, "env"));
+	SBX_JSON_EACH(secret, sbx_json_get(args, "secretValues"))
+		sbx_json_set(&env, secret.key, jv_invalid());
 	plan = SBX_OBJECT({ "op", jv_string("create") }, { "computerId", jv_string(computer->id) },
 			  { "slot", jv_number(computer->slot) },
 			  { "capabilities", sbx_capabilities_list(capabilities) }, { "env", env });
@@ -134,11 +136,10 @@ static int record_intent(const struct creation *creation, const struct sbx_reque
 
 	return sbx_db_run(
 		registry,
-		"INSERT INTO computers (computerId, name, state, provider, template, owner, "
-		"capabilities, labels, env,"
-		" madeBy, holder, metered, slot, callKey, fingerprint, createdAt)"
-		" VALUES (?, ?, 'starting', ?, coalesce(?, 'default'), ?, ?, coalesce(?, '{}'), ?, "
-		"?, ?, ?, ?, ?, ?, ?)",
+		"INSERT INTO computers (computerId, name, state, provider, template, owner,"
+		" capabilities, labels, env, madeBy, holder, metered, slot, callKey, fingerprint,"
+		" createdAt, taskId, opened) VALUES (?, ?, 'starting', ?, coalesce(?, 'default'),"
+		" ?, ?, coalesce(?, '{}'), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
 		SBX_VALUES(jv_string(computer->id), sbx_json_copy(args, "name"),
 			   jv_string(computer->provider), sbx_json_copy(args, "template"),
 			   jv_string(computer->owner), sbx_json_copy(plan, "capabilities"),
@@ -149,7 +150,8 @@ static int record_intent(const struct creation *creation, const struct sbx_reque
 			   jv_number(computer->slot), sbx_json_of_text(key),
 			   key ? sbx_json_of_integer((int64_t)sbx_call_fingerprint(request->call))
 			       : jv_null(),
-			   sbx_json_of_integer(sbx_time_ms())),
+			   sbx_json_of_integer(sbx_time_ms()),
+			   sbx_json_copy(request->caller, "taskId"), jv_bool(computer->opened)),
 		NULL, err);
 }
 
@@ -176,6 +178,13 @@ static int finish(struct creation *creation, jv reply, jv *description, struct s
 	return 0;
 }
 
+static void creation_free(struct creation *creation)
+{
+	jv_free(creation->plan);
+	free(creation->holder);
+	free(creation);
+}
+
 static void on_made(void *data, jv reply)
 {
 	struct creation *creation = data;
@@ -191,8 +200,25 @@ static void on_made(void *data, jv reply)
 		if (computer_destroy(computer, &err) < 0)
 			sbx_report(&err);
 	}
-	free(creation->holder);
-	free(creation);
+	creation_free(creation);
+}
+
+/* The placeholders of secrets take the place of any variable of their name. */
+static void on_opened(void *data, jv reply)
+{
+	struct creation *creation = data;
+	jv opened = sbx_json_get(reply, "result"), env;
+
+	if (!sbx_json_flag(reply, "ok")) {
+		on_made(creation, reply);
+		return;
+	}
+	env = sbx_json_copy(creation->plan, "env");
+	sbx_json_merge(&env, sbx_json_get(opened, "env"));
+	sbx_json_set(&creation->plan, "env", env);
+	sbx_json_set(&creation->plan, "trust", sbx_json_copy(opened, "trust"));
+	sbx_json_set(&creation->plan, "capture", jv_true());
+	provider_ask(creation->computer->provider, jv_copy(creation->plan), on_made, creation);
 }
 
 /* Returns 1 if the key has made a computer, or is making one, and the request is seen to. */
@@ -239,18 +265,24 @@ static int begin(struct sbx_request *request, jv template, jv warning, const cha
 	SBX_JSON plan = make_plan(computer, template, request->args,
 				  sbx_json_get(request->caller, "ceiling"));
 
+	SBX_JSON opening = egress_opening(id, template, request->args);
+
 	computer->metered = !sbx_json_flag(request->caller, "operator");
 	computer->warning = jv_copy(warning);
-	*creation = (struct creation){ computer, holder ? sbx_strdup(holder) : NULL };
+	computer->opened = jv_is_valid(opening);
+	*creation =
+		(struct creation){ computer, holder ? sbx_strdup(holder) : NULL, jv_copy(plan) };
 	if (record_intent(creation, request, plan, err) < 0) {
 		computer_free(computer);
-		free(creation->holder);
-		free(creation);
+		creation_free(creation);
 		return -1;
 	}
 	computer->busy = true;
 	waiters_add(&computer->creators, request);
-	provider_ask(computer->provider, jv_copy(plan), on_made, creation);
+	if (computer->opened)
+		egress_ask(jv_copy(opening), on_opened, creation);
+	else
+		provider_ask(computer->provider, jv_copy(plan), on_made, creation);
 	return 0;
 }
 

@@ -20,6 +20,12 @@ static const char *const migrations[] = {
 	/* All that sbx-route reads. */
 	"CREATE VIEW routing AS SELECT computerId, name, state, provider, template, owner,"
 	" capabilities, labels, madeBy, overQuota FROM computers",
+
+	"ALTER TABLE computers ADD COLUMN taskId TEXT;"
+	"ALTER TABLE computers ADD COLUMN opened INTEGER;"
+	/* All that sbx-egressd reads. */
+	"CREATE VIEW egress AS SELECT computerId, owner, taskId, madeBy ->> '$[#-1]' AS tokenId,"
+	" metered FROM computers WHERE slot IS NOT NULL",
 	NULL,
 };
 /* clang-format on */

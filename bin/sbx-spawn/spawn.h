@@ -43,7 +43,9 @@ struct computer {
 	/* The process with which an ephemeral computer goes. */
 	struct sbx_watch holder;
 	struct waiters creators, removers;
-	struct sbx_timer retry;
+	/* sbx-egressd has been given rules or secrets for it. */
+	bool opened;
+	struct sbx_timer retry, await;
 	int64_t retry_ms;
 	/* What its create has to say beside the description. */
 	jv warning;
@@ -80,6 +82,15 @@ int templates_check(struct sbx_error *err);
 
 /* Consumes the request. `done` always gets a reply, and may run before this returns. */
 void provider_ask(const char *provider, jv request, sbx_rpc_done *done, void *data);
+
+/* egress.c */
+
+/* Consumes the request. `done` may run before this returns. */
+void egress_ask(jv request, sbx_rpc_done *done, void *data);
+/* The request that gives a new computer its rules and secrets; absent if it has none. */
+jv egress_opening(const char *id, jv template, jv args);
+/* Has a running computer say when it has traffic and sbx-egressd is not taking it. */
+void egress_await(void *computer);
 
 /* disk.c */
 

@@ -16,6 +16,8 @@ static const struct sbx_param schema[] = {
 	{ "provider", SBX_CHOICE, .choices = SBX_CHOICES("native") },
 	{ "image", SBX_CHOICE, .choices = SBX_CHOICES("host") },
 	SBX_PARAM_CAPABILITIES(NULL),
+	SBX_PARAM_ALLOW(NULL),
+	SBX_PARAM_ALLOW_PRIVATE,
 	{ "env", SBX_ENV, .shape = SBX_MAP },
 	{ "limits", SBX_RECORD, .members = SBX_PARAMS(SBX_PARAM_LIMITS) },
 	{ "limitsWherePossible", SBX_BOOL },

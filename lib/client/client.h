@@ -27,6 +27,13 @@ char *sbx_client_resolve(const char *word, struct sbx_error *err);
 /* computer.create, with its warning shown. Borrows args; returns the id. */
 char *sbx_client_create(jv args, jv key, struct sbx_error *err);
 
+/* Reads the files of rules among the arguments, and the values of secrets from the environment. */
+int sbx_client_egress_args(jv *args, struct sbx_error *err);
+/* If the error is about a rule from a file, adds its place. Returns -1. */
+int sbx_client_place_rule(struct sbx_error *err);
+/* Says on stderr which hosts a computer was refused, and what would allow them. */
+void sbx_client_tell_refused(const char *computer_id);
+
 /* A streaming call. The caller adds sources and sinks to `stream` between the two steps. */
 struct sbx_client_stream {
 	struct sbx_stream *stream;

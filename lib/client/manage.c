@@ -36,12 +36,18 @@ char *sbx_client_resolve(const char *word, struct sbx_error *err)
 
 char *sbx_client_create(jv args, jv key, struct sbx_error *err)
 {
-	jv call = sbx_call_make("computer", "create", NULL, jv_copy(args));
+	SBX_JSON wishes = jv_copy(args);
 	SBX_JSON computer = jv_invalid();
+	jv call;
 
-	sbx_json_set(&call, "key", jv_copy(key));
-	if (sbx_client_call(call, &computer, err) < 0)
+	if (sbx_client_egress_args(&wishes, err) < 0)
 		return NULL;
+	call = sbx_call_make("computer", "create", NULL, jv_copy(wishes));
+	sbx_json_set(&call, "key", jv_copy(key));
+	if (sbx_client_call(call, &computer, err) < 0) {
+		sbx_client_place_rule(err);
+		return NULL;
+	}
 	if (sbx_json_text(computer, "warning"))
 		sbx_log("%s", sbx_json_text(computer, "warning"));
 	return sbx_strdup(sbx_json_text(computer, "computerId") ?: "");

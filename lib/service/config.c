@@ -11,6 +11,8 @@ static const struct sbx_param quotas[] = {
 	{ "computers", SBX_INTEGER },
 	{ "disk", SBX_BYTES },
 	{ "auditPerDay", SBX_BYTES },
+	{ "connectionsPerSecond", SBX_INTEGER, .min = 1 },
+	{ "bytesPerSecond", SBX_BYTES, .min = 4096 },
 	{ 0 },
 };
 
@@ -22,7 +24,20 @@ static const struct sbx_param audit[] = {
 	{ 0 },
 };
 
+static const struct sbx_param egress[] = {
+	{ "connectTimeout", SBX_DURATION, .min = 100 },
+	{ "headerTimeout", SBX_DURATION, .min = 100 },
+	{ "idleTimeout", SBX_DURATION, .min = 100 },
+	{ "drain", SBX_DURATION, .max = 7000 },
+	{ "upstream", SBX_STRING },
+	{ "direct", SBX_STRING, .shape = SBX_LIST },
+	{ "nameservers", SBX_STRING },
+	{ "caFile", SBX_PATH },
+	{ 0 },
+};
+
 static const struct sbx_param sections[] = {
+	{ "egress", SBX_RECORD, .members = egress },
 	{ "quotas", SBX_RECORD, .members = quotas },
 	{ "accounts", SBX_RECORD, .shape = SBX_MAP, .members = quotas },
 	{ "audit", SBX_RECORD, .members = audit },
@@ -38,9 +53,7 @@ int sbx_config_read(const char *path, struct sbx_buf *text, struct sbx_error *er
 {
 	if (sbx_file_read(AT_FDCWD, path, text, SBX_CONFIG_MAX) < 0)
 		return sbx_fail_errno(err, "%s", path);
-	sbx_buf_drop(text, sbx_utf8_mark(text->data, text->size));
-	if (sbx_utf8_span(text->data, text->size) < text->size ||
-	    strlen(sbx_buf_text(text)) < text->size)
+	if (sbx_text_of_file(text) < 0)
 		return sbx_fail(err, SBX_INVALID_REQUEST, "%s: not UTF-8 text; save it as UTF-8",
 				path);
 	return 0;
@@ -144,15 +157,26 @@ jv sbx_settings(const char *section)
 		reported = settings.seen.st_ctim;
 		sbx_log("%s; the last good settings stay in force", err.message);
 	}
-	return sbx_json_get(settings.value, section);
+	return section ? sbx_json_get(settings.value, section) : settings.value;
 }
 
 int64_t sbx_quota(const char *account, const char *what)
 {
-	int64_t usual = sbx_equal(what, "computers") ? 128
-			: sbx_equal(what, "disk")    ? SBX_GIB(20)
-						     : SBX_GIB(1);
+	static const struct {
+		const char *what;
+		int64_t most;
+	} usual_quotas[] = {
+		{ "computers", 128 },
+		{ "disk", SBX_GIB(20) },
+		{ "auditPerDay", SBX_GIB(1) },
+		{ "connectionsPerSecond", 20000 },
+		{ "bytesPerSecond", SBX_GIB(8) },
+	};
+	int64_t usual = 0;
 
+	for (size_t i = 0; i < SBX_COUNT(usual_quotas); i++)
+		if (sbx_equal(what, usual_quotas[i].what))
+			usual = usual_quotas[i].most;
 	usual = sbx_json_integer(sbx_settings("quotas"), what, usual);
 	return sbx_json_integer(sbx_json_get(sbx_json_get(settings.value, "accounts"), account),
 				what, usual);

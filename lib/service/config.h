@@ -25,7 +25,7 @@ int sbx_config_refresh(struct sbx_config *config, struct sbx_error *err);
 
 /* etc/sbx.json. A service starts only if this passes. */
 int sbx_settings_check(struct sbx_error *err);
-/* One of its sections, borrowed until the next call. */
+/* One of its sections, or with NULL all of it, borrowed until the next call. */
 jv sbx_settings(const char *section);
-/* An account's quota of "computers", "disk" or "auditPerDay". */
+/* An account's quota, by its name in sbx.json(5). */
 int64_t sbx_quota(const char *account, const char *what);

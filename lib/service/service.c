@@ -83,10 +83,8 @@ static void on_signal(int number)
 		sbx_report(&err);
 }
 
-static int start(struct sbx_error *err)
+void sbx_service_prepare(void)
 {
-	SBX_FREE char *path = sbx_socket_path(current->name);
-	int fd = sbx_sock_activated();
 	struct rlimit files;
 
 	umask(077);
@@ -94,6 +92,16 @@ static int start(struct sbx_error *err)
 	signal(SIGXFSZ, SIG_IGN);
 	if (getrlimit(RLIMIT_NOFILE, &files) == 0)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max });
+	/* It may hold secrets. */
+	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
+}
+
+static int start(struct sbx_error *err)
+{
+	SBX_FREE char *path = sbx_socket_path(current->name);
+	int fd = sbx_sock_activated();
+
+	sbx_service_prepare();
 	managed = fd >= 0;
 	if (managed)
 		sbx_launch_forbid();

@@ -17,14 +17,18 @@ struct sbx_service {
 	void (*stop)(void);
 };
 
-#define SBX_COMMAND_SERVE(function)                                                              \
-	{                                                                                        \
-		"serve", NULL, "Run as a service, in the foreground.", function,                 \
-			.options =                                                               \
-				SBX_PARAMS({ "check", SBX_BOOL, "Only check the configuration.", \
-					     .option = "check" })                                \
+#define SBX_OPTION_CHECK                                                              \
+	{                                                                             \
+		"check", SBX_BOOL, "Only check the configuration.", .option = "check" \
+	}
+#define SBX_COMMAND_SERVE(function)                                              \
+	{                                                                        \
+		"serve", NULL, "Run as a service, in the foreground.", function, \
+			.options = SBX_PARAMS(SBX_OPTION_CHECK)                  \
 	}
 
+/* The umask, signals and limits of any process that serves. */
+void sbx_service_prepare(void);
 int sbx_service_run(const struct sbx_service *service, const struct sbx_invocation *invocation,
 		    struct sbx_error *err);
 /* Whether systemd started this service. */

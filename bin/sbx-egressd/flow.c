@@ -1,0 +1,273 @@
+/* The life of a flow: admission, deadlines, withdrawal, and its record. */
+#include <stdarg.h>
+#include <sys/resource.h>
+
+#include "flow.h"
+
+#define SWEEP_MS 200
+#define COMPUTER_FLOWS_MAX 2048
+/* Descriptors kept for all else; and flows kept for sources that have only a few. */
+#define RESERVED_FDS 96
+#define RESERVED_FLOWS 32
+#define FEW_FLOWS 8
+
+const struct reason_info reasons[] = {
+#define X(constant, name, denial, status) { #name, denial, status },
+	REASONS(X)
+#undef X
+};
+
+static LIST_HEAD(, flow) flows;
+static long flow_count;
+static struct sbx_timer sweep_timer;
+static bool draining;
+
+static void sweep(void *unused);
+
+void flow_bind(struct flow *flow, struct source *source)
+{
+	struct source *before = flow->source;
+
+	flow->source = source ? source_hold(source) : NULL;
+	if (source)
+		source->flows++;
+	if (before) {
+		before->flows--;
+		source_put(before);
+	}
+}
+
+static bool crowded(const struct source *source)
+{
+	static long capacity;
+	struct rlimit files;
+
+	if (!capacity && getrlimit(RLIMIT_NOFILE, &files) == 0)
+		capacity = ((long)SBX_MIN(files.rlim_cur, 1UL << 20) - RESERVED_FDS) / 2;
+	return flow_count >= capacity - (source->flows > FEW_FLOWS ? RESERVED_FLOWS : 0) ||
+	       (!standalone && source->flows >= SBX_MIN(COMPUTER_FLOWS_MAX, capacity / 4));
+}
+
+struct flow *flow_new(int fd, struct source *source, const struct listener *listener,
+		      flow_phase *phase)
+{
+	struct flow *flow;
+
+	/* Closed at once: to say why, we would have to keep it. */
+	if (crowded(source)) {
+		close(fd);
+		record_event(source, &(struct event){ .reason = REASON_RATE_LIMITED });
+		return NULL;
+	}
+	flow = SBX_NEW(struct flow);
+	*flow = (struct flow){
+		.phase = phase, .listener = listener, .server = { flow, -1 }, .tongue = TONGUE_HTTP
+	};
+	LIST_INSERT_HEAD(&flows, flow, link);
+	flow_count++;
+	flow_bind(flow, source);
+	flow_expect(flow, REASON_HEADER_TIMEOUT);
+	sbx_timer_ensure(&sweep_timer, SWEEP_MS, sweep, NULL);
+	if (end_open(&flow->client, flow, fd) == 0)
+		return flow;
+	flow_close(flow, REASON_RATE_LIMITED);
+	return NULL;
+}
+
+void flow_expect(struct flow *flow, enum reason late)
+{
+	flow->late = late;
+	flow->deadline_ms = sbx_uptime_ms() + (late == REASON_HEADER_TIMEOUT ? settings.header_ms
+					       : late == REASON_IDLE_TIMEOUT ? settings.idle_ms
+									     : settings.connect_ms);
+}
+
+void flow_name(struct flow *flow, const char *host, int port)
+{
+	free(flow->host);
+	flow->host = sbx_strdup(host);
+	flow->port = port;
+	flow->started_ms = sbx_uptime_ms();
+	flow->latency_ms = 0;
+	flow->address.family = 0;
+}
+
+char *flow_authority(const struct flow *flow, int usual_port)
+{
+	struct sbx_rule exact = { .port = flow->port == usual_port ? SBX_PORTS_WEB : flow->port };
+
+	snprintf(exact.host, sizeof(exact.host), "%s", flow->host);
+	return sbx_rule_text(&exact);
+}
+
+int flow_aim(struct flow *flow, const char *host, int port)
+{
+	flow_name(flow, host, port);
+	if (!source_allows(flow->source, host, port)) {
+		SBX_FREE char *target = flow_authority(flow, 0);
+
+		return flow_refuse(flow, REASON_NOT_ALLOWED, "%s is not on the allowlist", target);
+	}
+	if (!record_possible())
+		return flow_refuse(flow, REASON_AUDIT_UNAVAILABLE,
+				   "connections cannot be recorded now");
+	if (!account_may_connect(flow->source->account))
+		return flow_refuse(
+			flow, REASON_RATE_LIMITED,
+			"the account is past its rate of connections, or its audit quota");
+	return 0;
+}
+
+int flow_confirm(struct flow *flow, const char *host, enum reason mismatch)
+{
+	struct sbx_net address;
+
+	if (sbx_equal(host, flow->host))
+		return 0;
+	/* At an address, any name will do that would have been allowed itself, and so will none. */
+	if (sbx_address_parse(flow->host, &address) &&
+	    (!*host || source_allows(flow->source, host, flow->port)))
+		return 0;
+	return flow_refuse(flow, mismatch, "this connection is to %s, and names %s", flow->host,
+			   *host ? host : "no host");
+}
+
+void flow_conclude(struct flow *flow, enum reason reason)
+{
+	struct event event = { flow->host,
+			       flow->port,
+			       reason,
+			       flow->server.sent,
+			       flow->server.received,
+			       flow->latency_ms,
+			       flow->host ? sbx_uptime_ms() - flow->started_ms : 0 };
+
+	if (flow->host || reasons[reason].denial)
+		record_event(flow->source, &event);
+	free(flow->host);
+	flow->host = NULL;
+	dial_free(flow);
+	end_close(&flow->server);
+}
+
+int flow_refuse(struct flow *flow, enum reason reason, const char *format, ...)
+{
+	char message[1024];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(message, sizeof(message), format, args);
+	va_end(args);
+	flow_conclude(flow, reason);
+	farewell_start(flow, reason, message);
+	return 1;
+}
+
+int flow_close(struct flow *flow, enum reason reason)
+{
+	/* A stream that we cut must not look as if it had ended. */
+	if (reason != REASON_ALLOWED ||
+	    (flow->host && !flow->server.at_end && flow->tongue == TONGUE_NONE))
+		setsockopt(flow->client.fd, SOL_SOCKET, SO_LINGER, &(struct linger){ 1, 0 },
+			   sizeof(struct linger));
+	flow_conclude(flow, reason);
+	end_close(&flow->client);
+	exchange_free(flow);
+	mask_free(flow->mask);
+	free(flow->excuse);
+	flow_bind(flow, NULL);
+	flow->phase = NULL;
+	LIST_REMOVE(flow, link);
+	reactor_retire(flow);
+	if (--flow_count == 0 && draining)
+		sbx_loop_stop();
+	return 0;
+}
+
+int64_t flow_allowance(struct flow *flow)
+{
+	int64_t allowance = account_allowance(flow->source->account);
+
+	if (!allowance)
+		reactor_again(flow, true);
+	return allowance;
+}
+
+static void review(struct flow *flow)
+{
+	const struct source *source = flow->source;
+
+	if (flow->host && (!source_allows(source, flow->host, flow->port) ||
+			   (flow->address.family && !source_reaches(source, &flow->address))))
+		flow_close(flow, REASON_WITHDRAWN);
+}
+
+void flows_review(const struct source *source)
+{
+	for (struct flow *flow = LIST_FIRST(&flows), *next; flow; flow = next) {
+		next = LIST_NEXT(flow, link);
+		if (!source || flow->source == source)
+			review(flow);
+	}
+}
+
+static void time_out(struct flow *flow)
+{
+	bool unused = !flow->host && !flow->client.in.size && !exchange_begun(flow);
+
+	if (flow->late == REASON_CONNECT_TIMEOUT && dial_next(flow)) {
+		reactor_run(flow);
+	} else if (flow->phase == farewell) {
+		farewell_hurry(flow);
+	} else if (unused || flow->late == REASON_IDLE_TIMEOUT) {
+		flow_close(flow, unused ? REASON_ALLOWED : REASON_IDLE_TIMEOUT);
+	} else {
+		flow_refuse(flow, flow->late,
+			    flow->late == REASON_HEADER_TIMEOUT
+				    ? "the request came too slowly"
+				    : "the server did not answer in time");
+		reactor_run(flow);
+	}
+}
+
+static void sweep(void *unused)
+{
+	int64_t uptime_ms = sbx_uptime_ms(), now_ms = sbx_time_ms();
+
+	(void)unused;
+	if (standalone)
+		tokens_review();
+	for (struct flow *flow = LIST_FIRST(&flows), *next; flow; flow = next) {
+		next = LIST_NEXT(flow, link);
+		if (flow->deadline_ms <= uptime_ms)
+			time_out(flow);
+		else if (flow->source->review_ms && flow->source->review_ms <= now_ms)
+			review(flow);
+	}
+	if (flow_count)
+		sbx_timer_ensure(&sweep_timer, SWEEP_MS, sweep, NULL);
+}
+
+bool flows_draining(void)
+{
+	return draining;
+}
+
+void flows_drain(void)
+{
+	struct sbx_timer deadline = { 0 };
+
+	draining = true;
+	/* Those between two requests end here. */
+	for (struct flow *flow = LIST_FIRST(&flows), *next; flow; flow = next) {
+		next = LIST_NEXT(flow, link);
+		reactor_run(flow);
+	}
+	sbx_timer_start(&deadline, settings.drain_ms, sbx_loop_stop_callback, NULL);
+	if (flow_count)
+		sbx_loop_run();
+	sbx_timer_stop(&deadline);
+	draining = false;
+	while (flow_count)
+		flow_close(LIST_FIRST(&flows), REASON_SHUTDOWN);
+}

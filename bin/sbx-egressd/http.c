@@ -1,0 +1,194 @@
+/*
+ * Parses heads and chunks with llhttp. Both sides are hostile. A message whose length could be read
+ * in two ways is refused, and whatever is sent on is written anew from what was parsed.
+ */
+#include "http.h"
+
+#include <strings.h>
+
+static const char *const hop_by_hop[] = {
+	"connection",
+	"proxy-connection",
+	"keep-alive",
+	"proxy-authorization",
+	"proxy-authenticate",
+	"te",
+	"trailer",
+	"transfer-encoding",
+	"upgrade",
+};
+
+static int on_line(llhttp_t *parser, const char *bytes, size_t size)
+{
+	sbx_buf_add(&((struct http *)parser->data)->line, bytes, size);
+	return 0;
+}
+
+/* Trailers are dropped. */
+static int on_header(llhttp_t *parser, const char *bytes, size_t size)
+{
+	struct http *http = parser->data;
+
+	if (http->stage == HTTP_AT_HEAD)
+		sbx_buf_add(&http->headers, bytes, size);
+	return 0;
+}
+
+static int on_header_end(llhttp_t *parser)
+{
+	struct sbx_buf *headers = &((struct http *)parser->data)->headers;
+
+	while (headers->size && (headers->data[headers->size - 1] == ' ' ||
+				 headers->data[headers->size - 1] == '\t'))
+		headers->size--;
+	return on_header(parser, "", 1);
+}
+
+static int on_content(llhttp_t *parser, const char *bytes, size_t size)
+{
+	sbx_buf_add(((struct http *)parser->data)->content, bytes, size);
+	return 0;
+}
+
+static int on_stage_end(llhttp_t *parser)
+{
+	((struct http *)parser->data)->stage++;
+	return HPE_PAUSED;
+}
+
+void http_reset(struct http *http, llhttp_type_t type)
+{
+	static const llhttp_settings_t callbacks = {
+		.on_url = on_line,
+		.on_status = on_line,
+		.on_header_field = on_header,
+		.on_header_field_complete = on_header_end,
+		.on_header_value = on_header,
+		.on_header_value_complete = on_header_end,
+		.on_headers_complete = on_stage_end,
+		.on_body = on_content,
+		.on_message_complete = on_stage_end,
+	};
+
+	http->line.size = http->headers.size = 0;
+	*http = (struct http){ .line = http->line, .headers = http->headers };
+	llhttp_init(&http->parser, type, &callbacks);
+	http->parser.data = http;
+}
+
+void http_free(struct http *http)
+{
+	sbx_buf_free(&http->line);
+	sbx_buf_free(&http->headers);
+}
+
+/* Returns how much it took. */
+static ssize_t parse(struct http *http, struct sbx_buf *in, struct sbx_error *err)
+{
+	llhttp_errno_t status = llhttp_execute(&http->parser, in->data, in->size);
+	size_t taken = status == HPE_PAUSED
+			       ? (size_t)(llhttp_get_error_pos(&http->parser) - in->data)
+			       : in->size;
+
+	if (status != HPE_OK && status != HPE_PAUSED)
+		return sbx_fail(err, SBX_INVALID_REQUEST, "not valid HTTP: %s",
+				llhttp_get_error_reason(&http->parser));
+	llhttp_resume(&http->parser);
+	sbx_buf_drop(in, taken);
+	return (ssize_t)taken;
+}
+
+static int find_framing(struct http *http, struct sbx_error *err)
+{
+	const llhttp_t *parser = &http->parser;
+	int codings, lengths;
+	const char *coding = http_header(http, "transfer-encoding", &codings);
+
+	http_header(http, "content-length", &lengths);
+	if (parser->http_major != 1)
+		return sbx_fail(err, SBX_INVALID_REQUEST, "only HTTP/1.0 and 1.1 are spoken here");
+	if (codings + lengths > 1 || parser->content_length > INT64_MAX ||
+	    lengths != !!(parser->flags & F_CONTENT_LENGTH) ||
+	    (coding && (strcasecmp(coding, "chunked") != 0 || !(parser->flags & F_CHUNKED) ||
+			!parser->http_minor)))
+		return sbx_fail(err, SBX_INVALID_REQUEST, "the length of the message is ambiguous");
+	/* A name that llhttp let through must be one that we saw the same way. */
+	HTTP_EACH_HEADER(name, http) {
+		if (!*name || strpbrk(name, " \t"))
+			return sbx_fail(err, SBX_INVALID_REQUEST,
+					"not valid HTTP: a header's name");
+		if (strcasecmp(name, "connection") != 0)
+			continue;
+		if (strlen(http->connection) + strlen(http_value(name)) + 2 >
+		    sizeof(http->connection))
+			return sbx_fail(err, SBX_LIMIT_EXCEEDED,
+					"its Connection header is too long");
+		stpcpy(stpcpy(strchr(http->connection, '\0'), http_value(name)), ",");
+	}
+	http->chunked = coding;
+	http->endless = parser->type == HTTP_RESPONSE && !coding && !lengths;
+	http->left = http->endless ? INT64_MAX : lengths ? (int64_t)parser->content_length : 0;
+	http->keep_alive = !(parser->flags & F_CONNECTION_CLOSE) &&
+			   (parser->http_minor || parser->flags & F_CONNECTION_KEEP_ALIVE);
+	if (!http->chunked && !http->left)
+		http->stage = HTTP_AT_END;
+	return 0;
+}
+
+int http_read_head(struct http *http, struct sbx_buf *in, struct sbx_error *err)
+{
+	ssize_t taken = in->size ? parse(http, in, err) : 0;
+
+	if (taken < 0)
+		return -1;
+	http->head_size += (size_t)taken;
+	if (http->head_size > HEAD_MAX)
+		return sbx_fail(err, SBX_LIMIT_EXCEEDED, "the head is longer than 64 KiB");
+	return http->stage == HTTP_AT_HEAD ? 0 : find_framing(http, err);
+}
+
+int http_read_chunks(struct http *http, struct sbx_buf *in, struct sbx_buf *content,
+		     struct sbx_error *err)
+{
+	http->content = content;
+	return parse(http, in, err) < 0 ? -1 : 0;
+}
+
+const char *http_next(const struct http *http, const char *name)
+{
+	const char *next = name ? http_value(http_value(name)) : http->headers.data;
+
+	return http->headers.size && next < http->headers.data + http->headers.size ? next : NULL;
+}
+
+const char *http_header(const struct http *http, const char *wanted, int *count)
+{
+	const char *first = NULL;
+	int found = 0;
+
+	HTTP_EACH_HEADER(name, http)
+		if (strcasecmp(name, wanted) == 0 && !found++)
+			first = http_value(name);
+	if (count)
+		*count = found;
+	return first;
+}
+
+static bool lists(const char *list, const char *word)
+{
+	for (size_t size; *(list += strspn(list, ", \t")); list += size) {
+		size = strcspn(list, ", \t");
+		if (strncasecmp(list, word, size) == 0 && !word[size])
+			return true;
+	}
+	return false;
+}
+
+bool http_is_hop_by_hop(const struct http *http, const char *name)
+{
+	for (size_t i = 0; i < SBX_COUNT(hop_by_hop); i++)
+		if (strcasecmp(name, hop_by_hop[i]) == 0)
+			return true;
+	/* Without its length, a body would be read as the next request. */
+	return strcasecmp(name, "content-length") != 0 && lists(http->connection, name);
+}
