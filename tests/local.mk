@@ -1,6 +1,9 @@
 check_PROGRAMS = out/tests/bench-calls
 out_tests_bench_calls_SOURCES = tests/bench/calls.c
 out_tests_bench_calls_LDADD =
+check_PROGRAMS += out/tests/bench-tunnels
+out_tests_bench_tunnels_SOURCES = tests/bench/tunnels.c
+out_tests_bench_tunnels_LDADD =
 
 check_PROGRAMS += out/tests/unit-conn out/tests/unit-text
 out_tests_unit_conn_SOURCES = tests/unit/conn.c
@@ -31,7 +34,7 @@ scripts = $(shell cd $(srcdir) && grep -rlE '^#!.*(sh|bats)$$|^# shellcheck shel
 lint: $(addprefix tidy/,$(filter %.c,$(c_files)))
 	cd $(srcdir) && clang-format --dry-run --Werror $(c_files)
 	cd $(srcdir) && shellcheck --external-sources $(scripts)
-	cd $(srcdir) && eslint tests
+	cd $(srcdir) && NODE_PATH=/usr/share/nodejs eslint tests
 
 tidy/%: $(BUILT_SOURCES)
 	@clang-tidy --quiet $(srcdir)/$* -- -std=gnu11 $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) 2>/dev/null
