@@ -34,7 +34,7 @@ scripts = $(shell cd $(srcdir) && grep -rlE '^#!.*(sh|bats)$$|^# shellcheck shel
 lint: $(addprefix tidy/,$(filter %.c,$(c_files)))
 	cd $(srcdir) && clang-format --dry-run --Werror $(c_files)
 	cd $(srcdir) && shellcheck --external-sources $(scripts)
-	cd $(srcdir) && NODE_PATH=/usr/share/nodejs eslint tests
+	cd $(srcdir) && NODE_PATH=/usr/share/nodejs eslint --format unix tests
 
 tidy/%: $(BUILT_SOURCES)
 	@clang-tidy --quiet $(srcdir)/$* -- -std=gnu11 $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) 2>/dev/null
