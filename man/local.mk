@@ -1,6 +1,7 @@
 # With out/bin on PATH, man finds these too.
 pages = out/share/man
-man1_MANS = $(patsubst %,$(pages)/man1/sbx-%.1,audit authz cp devd exec port route run services spawn)
+man1_MANS = $(patsubst %,$(pages)/man1/sbx-%.1,audit authz cp devd egressd exec port route run \
+	services spawn)
 man5_MANS = $(patsubst %,$(pages)/man5/%.5,sbx-policy sbx-template sbx.json)
 man7_MANS = $(patsubst %,$(pages)/man7/%.7,sbx sbx-hacking sbx-performance sbx-protocol sbx-security)
 man8_MANS = $(pages)/man8/provider-native.8

@@ -35,10 +35,12 @@ or program of the host.
 *create*
 	Takes *computerId*, a UUID; *slot*, a number from 0 that no other
 	computer has, which chooses its user ids; *capabilities*; *env*;
-	*limits*, with any of *memory* in bytes, *cpus* and *pids*; and
-	*required*, the names of the limits without which it is to fail. Gives
-	*limits* and *limitsUnenforced*. From then on the computer's
-	*sbx-devd*(1) takes calls on its socket. A failure undoes all steps.
+	*limits*, with any of *memory* in bytes, *cpus* and *pids*; *required*,
+	the names of the limits without which it is to fail; *capture*, true if it
+	is to fail where traffic cannot be captured; and *trust*, the certificate
+	of an authority for it to trust. Gives *limits* and *limitsUnenforced*.
+	From then on the computer's *sbx-devd*(1) takes calls on its socket. A
+	failure undoes all steps.
 
 *stop*
 	Takes *computerId*. Kills its processes, and removes its cgroups and its
@@ -62,6 +64,9 @@ It needs:
 
 - Linux 5.14 or later, with user namespaces allowed; for AppArmor, see
   *sbx-security*(7).
+- For capture, the kernel's nf_tables, nft_chain_nat and nft_redir. Without
+  them a create with rules or secrets is *unsupported*, and other computers have
+  only the plain proxy port of *sbx-egressd*(1).
 - A merged _/usr_: _/bin_, _/sbin_ and _/lib_ are links into it. The libraries
   of *sbx-devd* must be there too.
 - _STATE_ on a local file system that has user extended attributes and is not

@@ -2,7 +2,7 @@ sbx-audit(1)
 
 # NAME
 
-sbx-audit - read and verify the record of calls
+sbx-audit - read and verify the record of calls and connections
 
 # SYNOPSIS
 
@@ -14,8 +14,9 @@ sbx-audit - read and verify the record of calls
 # DESCRIPTION
 
 Every call, allowed or refused, is committed to the audit before it is sent on.
-One that cannot be recorded does not run. *sbx-protocol*(7) describes the
-records, and *sbx.json*(5) their syncing, retention and forwarding.
+One that cannot be recorded does not run. *sbx-egressd*(1) adds the connections.
+*sbx-protocol*(7) describes the records, and *sbx.json*(5) their syncing,
+retention and forwarding.
 
 Records form a chain. A record's *hash* is the SHA-256 of the hash before it, in
 hexadecimal, followed by the record's text without *hash*. The first follows 64
@@ -62,8 +63,8 @@ As in *sbx*(7). A broken chain, or a head that is not in it, is a *conflict*.
 
 # LIMITS
 
-Of the refusals of a caller other than the operator, an account's first 50 in 10
-seconds are kept whole. The rest are merged into one record for each reason,
+Of the refused calls of callers other than the operator, an account's first 50 in
+10 seconds are kept whole. The rest are merged into one record for each reason,
 with a *count*, when the 10 seconds are over. Such callers also have a daily
 quota; see *sbx.json*(5).
 

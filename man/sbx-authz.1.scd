@@ -26,7 +26,7 @@ A call is allowed if all of these hold:
   for that account.
 . It names no other account, unless the caller is the operator.
 . The computer and the token both have the capability that the action needs.
-. What it makes stays under the token's ceiling.
+. What it makes or allows stays under the token's ceiling.
 . The policy, if there is one, allows it; see *sbx-policy*(5).
 
 # COMMANDS
@@ -61,8 +61,8 @@ A call is allowed if all of these hold:
 
 # TOKEN OPTIONS
 
-What is left out is as the parent token has it, or else unrestricted; but
-*--manage* is never passed on by itself.
+What is left out is as the parent token has it, or else unrestricted except
+as said here; but *--manage* is never passed on by itself.
 
 *--account* _A_
 	The account to act as; by default yours. The operator may name any, and
@@ -90,8 +90,17 @@ What is left out is as the parent token has it, or else unrestricted; but
 	The highest limits of each computer that it makes. These are always
 	enforced, or the create fails.
 
+*--allow* _RULE_
+	The most that it may allow a computer, the hosts of secrets included; see
+	*sbx-egressd*(1). It allows nothing by itself. Without this, a token may
+	allow any host if it has *--manage*, and else none.
+
+*--allow-private* _CIDR_
+	The private networks that it may open; by default none.
+
 *--manage*
-	Mint, list and revoke narrower tokens, and read the audit.
+	Mint, list and revoke narrower tokens, add to the rules of a computer that
+	exists, and read the audit.
 
 *--ttl* _D_
 	How long it lives; by default 24 hours.

@@ -25,8 +25,20 @@ are answered. Streamed commands end with it; background ones live on.
 
 *serve* reads a provider's settings from standard input, prints *ready*, and
 serves a listening socket. The settings are one JSON object: *capabilities*,
-*env*, *cwd*, *listenFd*, and in *confine* the descriptors by which commands are
-put under the computer's limits. *sbx-devd* itself stays outside those.
+*env*, *cwd*, *listenFd*, *egress*, and in *confine* the descriptors by which
+commands are put under the computer's limits. *sbx-devd* itself stays outside
+those.
+
+With *egress* true it opens 127.0.0.1:61080 for TCP and for UDP, sets
+*SBX_PROXY*, and never reads either socket. Services ask about them with an *op*
+in place of a tool:
+
+*await*
+	Answers when there is traffic, and nobody has the sockets.
+
+*egress*
+	Sends both, TCP first, by SCM_RIGHTS with one byte. They count as taken
+	until that connection closes.
 
 # OPTIONS
 

@@ -17,7 +17,7 @@ sbx-hacking - how sbx is built, and how to change it
 |  _systemd/_
 :  the parts that the system and user units are assembled from
 |  _tests/_
-:  bats suites, _unit/_, _rig/_ and _bench/_
+:  bats suites, _unit/_, _fuzz/_, _clients/_, _rig/_ and _bench/_
 |  _out/_
 :  what *make* builds, in the shape of an installation
 
@@ -25,9 +25,9 @@ sbx-hacking - how sbx is built, and how to change it
 
 . *A computer is an sbx-devd at the end of a connection.* Tools are written once,
   there. A provider only starts and ends it.
-. *Nothing is guessed, and nothing falls back*: not the target, and not the
-  isolation. What cannot be done as asked fails with a typed error that names
-  the cause and the cure.
+. *Nothing is guessed, and nothing falls back*: not the target, the way out or
+  the isolation. What cannot be done as asked fails with a typed error that
+  names the cause and the cure.
 . *Control is JSON lines; bulk is bytes.* Streams never pass through the JSON
   parser.
 . *Whatever comes out of a computer is hostile*, its *sbx-devd* included:
@@ -60,6 +60,23 @@ _bin/sbx-route/call.c_ is the whole way:
   action. Each client has its own connection to each of these.
 . Rebuild the reply, or relay the frames, and record the outcome.
 
+# THE WAY OF A CONNECTION
+
+. *sbx-spawn* gives *sbx-egressd* a computer's rules and secrets before the
+  computer exists, and has them deleted after it is gone.
+. The provider's nftables rules send its TCP and DNS to two sockets of
+  *sbx-devd*. At their first use, *sbx-spawn* has *sbx-egressd* take them; see
+  *sbx-devd*(1). So an unused network costs the service nothing, and the same
+  step restarts it after a crash.
+. In _bin/sbx-egressd/_, a connection is a *flow*, which goes through phases; see
+  _flow.h_. It belongs to a *source*, a computer or a token, and _source.c_ is
+  the one matcher for both.
+. _tunnel.c_ or _proxy.c_ finds the target, and _dial.c_ resolves it, checks the
+  addresses and connects.
+. _tunnel.c_ carries bytes, _exchange.c_ HTTP, and _intercept.c_ ends TLS for a
+  secret. Bulk goes by *splice*(2), and an idle tunnel holds no buffer.
+. _record.c_ keeps each record until *sbx-audit* has acknowledged it.
+
 # THE LIBRARY
 
 Each header says how its module is used. _libcore.a_ is _lib/\*.c_:
@@ -79,16 +96,16 @@ Each header says how its module is used. _libcore.a_ is _lib/\*.c_:
 
 
 _lib/client/_ is for commands, _lib/service/_ (configuration, SQLite, SHA-256)
-for services, and _lib/tree/_ for trees of files. The wire's limits are in
-_lib/limits.h_. A program keeps only the libraries that it uses, since start-up
-is most of what a client costs.
+for services, _lib/net/_ for hosts, rules and addresses, and _lib/tree/_ for
+trees of files. The wire's limits are in _lib/limits.h_. A program keeps only
+the libraries that it uses, since start-up is most of what a client costs.
 
 # ADDING AN ACTION
 
 . Describe it in one of _lib/tools-\*.c_: its parameters, the capability and
-  handles that it needs, and which parameters are *audited*. Validation, both
-  authorizations, the audit, *sbx-route tools* and the reference in
-  *sbx-protocol*(7) follow from that.
+  handles that it needs, and which parameters are *audited* or *secret*.
+  Validation, both authorizations, the audit, *sbx-route tools* and the
+  reference in *sbx-protocol*(7) follow from that.
 . Write an *sbx_handler*, and add it to the *routes* in the _main.c_ of
   *sbx-devd* or of the service that the entry names. A handler fails, or else
   answers, now or later. Work that may block goes to a worker.
@@ -129,6 +146,9 @@ upgrade goes in _CHANGELOG.md_.
 *make check-full*
 	Adds the slow tests, which look at *SBX_TEST_FULL*.
 
+*make fuzz*
+	Fuzzes the parsers of *sbx-egressd*, with the targets in _tests/fuzz/_.
+
 *make lint*
 	clang-format, clang-tidy and shellcheck. *make tidy/*_FILE_ does one C
 	file.
@@ -143,6 +163,9 @@ Tests drive the real programs, each under an *SBX_HOME* of its own, with the
 helpers in _tests/common.bash_. They wait for readiness, never for a fixed time.
 A test of a refusal also proves that nothing happened. _tests/manual.bats_ runs
 the examples of this manual and of the README, and compares their output.
+
+No test sends traffic off the machine. Those of egress use the servers of
+_tests/origin.bash_, whose own name server leads every name to loopback.
 
 The rigs in _tests/rig/_ take root, and each has *up*, *run* and *down*:
 

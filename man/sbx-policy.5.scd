@@ -26,12 +26,15 @@ A change counts from the next call. A file that cannot be read or compiled
 leaves the last good policy in force. If the service has had none since it
 started, it refuses every call.
 
+Connections are not calls, and are not judged; the calls that allow them are.
+
 # INPUT
 
 *tool*, *action*, *args*
 	The call, once checked. *args* is always there, with sizes in bytes and
 	durations in milliseconds, and without defaults. It holds what the audit
-	leaves out, such as file contents.
+	leaves out, such as file contents, but not the values of secrets, nor proxy
+	tokens and their keys. Rules are as the caller spelt them.
 
 *computerId*, the handles, *key*, *stream*
 	If the call has them.

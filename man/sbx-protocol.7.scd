@@ -83,8 +83,9 @@ If the reply is no longer kept, or the call was a stream, the repeat is
 *outcome_unknown*. Each repeat is authorized and recorded.
 
 Of management calls, *computer.create* keeps its key as *sbx-spawn*(1) says. A
-repeated *token.create* is *outcome_unknown*, since the secret is not kept. A repeated
-*token.revoke* gets its first reply. The others change nothing when repeated.
+repeated call that mints a token is *outcome_unknown*, since the token is not
+kept. The others that change rules, keys or tokens get their first reply. The
+rest change nothing when repeated.
 
 # LOCAL
 
@@ -295,13 +296,21 @@ Every record has *kind*, *at* in milliseconds, *seq*, which counts from 1, and
 	It is missing if a service was killed first. With the code
 	*audit_unavailable*, the call did not run.
 
+*egress*
+	A connection or a refusal: *connectionId*, *target*, *port*, *verdict*, and
+	a *reason* from *sbx-egressd*(1); *bytesOut* to the server and *bytesIn*
+	from it; *latencyMs* until it was connected, and *durationMs*. *at* is its
+	end. A computer's has *computerId*, its owner as *account*, and the
+	*taskId* and *tokenId* that made it. A proxy token's has its tenant,
+	session and id in those three. Merged refusals have a *count*.
+
 *retention*
 	Records up to the seq *through*, whose hash was *throughHash*, were
 	removed.
 
 So records hold commands as typed, paths, and the names of variables. They never
-hold file contents, input, output, typed keys, variables' values, tokens or
-error messages.
+hold file contents, input, output, typed keys, the values of variables or
+secrets, tokens or error messages.
 
 # ACTIONS
 

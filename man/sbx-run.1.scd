@@ -15,13 +15,16 @@ ends, even by SIGKILL, the computer and its files are removed; the removal may
 finish after *sbx-run* has exited. Nothing of the current folder is inside:
 pipe in what the command needs.
 
+If standard error is a terminal, it ends by saying which hosts the command was
+refused, and which option would allow them.
+
 # OPTIONS
 
 *--cwd* _DIR_, *--timeout* _D_, *-t*, *--tty*, *-n*, *--no-stdin*
 	As in *sbx-exec*(1).
 
-It also takes all CREATE OPTIONS of *sbx-spawn*(1), such as *--memory* and
-*--env*.
+It also takes all CREATE OPTIONS of *sbx-spawn*(1), such as *--memory*,
+*--allow* and *--secret*.
 
 # EXIT STATUS
 
@@ -52,4 +55,4 @@ status 3
 
 # SEE ALSO
 
-*sbx*(7), *sbx-exec*(1), *sbx-spawn*(1)
+*sbx*(7), *sbx-exec*(1), *sbx-spawn*(1), *sbx-egressd*(1)

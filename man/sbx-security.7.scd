@@ -18,9 +18,10 @@ kernel, run sbx in a virtual machine of its own.
 # THE SANDBOX
 
 A computer has its own user, mount, PID, network, IPC, UTS and cgroup
-namespaces, and cannot make user namespaces. Its mounts are locked. Its network
-is a loopback and nothing else. No descriptor, terminal or variable of a caller
-enters it, and the services refuse a peer that is inside one.
+namespaces, and cannot make user namespaces. Its mounts are locked. Its only
+network device is a loopback, so a fault in capture or in *sbx-egressd*(1)
+opens no other route. No descriptor, terminal or variable of a caller enters it,
+and the services refuse a peer that is inside one.
 
 Commands run as root inside, with *no_new_privs*, and with the Linux
 capabilities CHOWN, DAC_OVERRIDE, FOWNER, FSETID, KILL, SETGID, SETUID, SETPCAP,
@@ -88,6 +89,56 @@ matters.
 succeed without writing anything to disk. After a power cut, recent files may be
 lost or cut short. Copy out what must last.
 
+# EGRESS
+
+*sbx-egressd*(1) decides which hosts and ports a computer connects to. It does
+not judge what is said to them: *an allowed host can be sent all that the
+computer can read*, also into an attacker's own account there. Under a wildcard,
+the names that are asked for reach that domain's name servers. Any account may
+allow its own computers all public hosts; a token's ceiling or a policy bounds
+that.
+
+*Fronting inside TLS*
+	Only the name in the first ClientHello is checked. A server that hosts
+	many sites, such as a CDN, may serve another one that is named in the
+	encrypted request.
+
+*Encrypted Client Hello*
+	It is not refused, and only its outer name is checked. If that name is
+	allowed, all sites behind it are. The name server inside gives no ECH
+	keys, but a program can bring them.
+
+*Other protocols, on other ports*
+	Off ports 80 and 443, what does not begin as TLS or usual HTTP is checked
+	by its host and port alone. So is all that follows STARTTLS, ssh's greeting
+	or a WebSocket upgrade. An allowed proxy, ssh server or DNS-over-HTTPS
+	server leads wherever it is willing to.
+
+*A denied name under \**
+	Its server can still be reached by its address, or by another name.
+
+*An upstream proxy*
+	It resolves the name again, and may get another address than the one that
+	was checked. A name that does not resolve here is passed to it unchecked.
+	It must refuse private addresses itself.
+
+*Public addresses that lead inward*
+	An address that a router translates back to the host or its network is not
+	known as private.
+
+## Secrets
+
+A secret keeps a value out of the computer, not its use: code inside can make
+any request to that host with it, such as one that mints another key.
+
+*Only exact echoes are masked.* The computer chooses the headers that the value
+goes into. If the host can be made to return one encoded, in pieces or in
+another case, or to store it where the computer can fetch it in such a form, the
+computer learns the value. Give secrets only to hosts that do none of this, and
+prefer keys that are narrow and short-lived.
+
+Root and the services' user can read the values, and the keys of proxy tokens.
+
 # WHAT IS NOT A BOUNDARY
 
 *Capabilities*
@@ -125,7 +176,14 @@ accounts, tools, templates and limits do hold.
 The audit shows which calls were made, by whom, and whether they were allowed.
 It does not show what a command went on to do, or what was fed to a shell. An
 outcome's exit code is the computer's word, and for *local* the client's. A
-secret on a command line is recorded; pass it by *--env* or standard input.
+secret on a command line is recorded; pass it by *--secret*, *--env* or standard
+input.
+
+*A connection is recorded when it ends*, not before it begins. One that is open
+is not in the audit yet, and if *sbx-egressd* is killed it never will be; nor
+will the records that were still on their way. No connection begins while
+records are known not to get through, but open ones go on. Records name hosts
+and ports, never URLs, and a name that is only looked up leaves none.
 
 The chain has no key. *sbx-audit verify* alone finds damage and careless edits;
 but whoever can write the database can cut off its end, or rewrite it whole, and

@@ -10,9 +10,9 @@ sbx-services - start, stop, reload and list the services
 
 # DESCRIPTION
 
-The services are *sbx-route*, *sbx-authz*, *sbx-audit* and *sbx-spawn*, each run
-with *serve*. That runs one in the foreground, until SIGTERM or SIGINT; with
-*--check* it only checks its configuration.
+The services are *sbx-route*, *sbx-authz*, *sbx-audit*, *sbx-spawn* and
+*sbx-egressd*, each run with *serve*. That runs one in the foreground, until
+SIGTERM or SIGINT; with *--check* it only checks its configuration.
 
 With the units of *sbx*(7), systemd starts them, and *start* and *stop* call
 *systemctl*(1). Otherwise the first command that needs one starts it, detached
@@ -70,6 +70,7 @@ $ sbx-services start
 $ sbx-services status --json | jq -r .name
 sbx-route
 sbx-spawn
+sbx-egressd
 sbx-authz
 sbx-audit
 $ sbx-services stop

@@ -36,7 +36,8 @@ sbx-spawn - make, list and remove computers
 
 # CREATE OPTIONS
 
-An option overrides the template, but adds to its variables.
+An option overrides the template, but adds to its variables, rules and private
+networks.
 
 *--name* _N_
 	A name that commands take for the id, unique within your account. It
@@ -64,14 +65,18 @@ An option overrides the template, but adds to its variables.
 *--pids* _N_
 	The most processes and threads.
 
+*--allow* _RULE_, *--allow-private* _CIDR_, *--secret* _NAME_@_HOST_
+	The hosts that it may reach, by default none; the private networks that
+	they may be in; and a variable of yours whose value only that host gets.
+	See *sbx-egressd*(1).
+
 *--provider native*, *--image host*, *--egress direct*, *--warmpool none*|*default*
 	These values are taken, and change nothing. Other providers, images,
 	ways out and pools are *unsupported*.
 
-*--runtime*, *--mount*, *--here*, *--volume*, *--disk*, *--ttl*, *--allow*,
-*--allow-private* and *--secret* answer *unsupported*, as do the commands
-*pause*, *resume*, *stop*, *start*, *snapshot*, *fork*, *diff*, *apply*, *pool*
-and *egress*.
+*--runtime*, *--mount*, *--here*, *--volume*, *--disk* and *--ttl* answer
+*unsupported*, as do the commands *pause*, *resume*, *stop*, *start*,
+*snapshot*, *fork*, *diff*, *apply*, *pool* and *egress*.
 
 # STATES
 

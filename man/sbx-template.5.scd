@@ -42,6 +42,11 @@ All may be left out.
 *env*
 	Variables for all commands, as an object of strings.
 
+*allow*, *allowPrivate*
+	Lists of rules and of private networks, as in *sbx-egressd*(1), but no
+	files. Whoever may use the template gets them, whatever a token's own
+	*--allow* says.
+
 *limits*
 	Any of *memory*, *cpus* and *pids*, as the options in *sbx-spawn*(1). One
 	that it leaves out is the built-in template's, where that can be enforced.

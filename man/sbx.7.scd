@@ -16,6 +16,8 @@ program named sbx, but one for each job:
 :  make, list and remove computers
 |  *sbx-exec*(1), *sbx-cp*(1), *sbx-port*(1)
 :  commands, files and ports
+|  *sbx-egressd*(1)
+:  what a computer may reach, and its secrets
 |  *sbx-route*(1)
 :  an agent's calls, as JSON lines
 |  *sbx-authz*(1), *sbx-audit*(1)
@@ -29,8 +31,9 @@ program named sbx, but one for each job:
 
 *computer*
 	A sandbox, with a UUID for its id. It sees the host's _/usr_, read-only,
-	and has files of its own and no network. Commands run as its root, in
-	_/workspace_, with *PATH*, *HOME*, *USER* and *LANG* set.
+	has files of its own, and reaches only the hosts that it was allowed.
+	Commands run as its root, in _/workspace_, with *PATH*, *HOME*, *USER*,
+	*LANG* and *SBX_PROXY* set.
 
 *local*
 	In place of an id: your own machine, with your rights, folder and
@@ -58,8 +61,9 @@ program named sbx, but one for each job:
 
 *operator*
 	Root, the user that the services run as, or a member of *sbx-admin*,
-	without a token. The operator has no quotas, sees all computers and
-	records, and mints tokens for any account.
+	without a token. The operator has no quotas but the rates of egress, sees
+	all computers and records, mints tokens for any account, and opens private
+	addresses.
 
 # FOLDERS
 
@@ -123,8 +127,9 @@ and line. When a file breaks, a running service keeps its last good content;
 
 sbx runs from its build, with _out/bin_ on *PATH*. The build needs autoconf,
 automake, GNU make, pkg-config, scdoc, glibc 2.36, libuv, libjq, SQLite, OpenSSL
-3 and libseccomp, which *./quickstart* installs on Debian. What the host needs
-is in *provider-native*(8). To install:
+3, libseccomp, c-ares, llhttp, libpsl, libidn2, libnftnl and libmnl, which
+*./quickstart* installs on Debian. What the host needs is in
+*provider-native*(8). To install:
 
 ```
 autoreconf -i && ./configure --sysconfdir=/etc && make

@@ -17,9 +17,9 @@ out. A size is bytes and a duration seconds, or either is a string as in
 # QUOTAS
 
 *quotas* holds the quotas of every account, and *accounts* maps an account's
-name to those that differ for it. They count all that is not done as the
-operator, and so all that is done under a token. An excess is *limit_exceeded*,
-and stops only that account.
+name to those that differ for it. An excess stops only that account. The first
+three count all that is not done as the operator, and so all that is done under
+a token; past them a call is *limit_exceeded*.
 
 *computers*
 	How many it may have, stopped ones too. By default 128.
@@ -35,7 +35,46 @@ and stops only that account.
 	How much its calls may add to the audit in 24 hours, each counting as its
 	record and 384 bytes. By default 1G. The count starts again when
 	*sbx-audit* does. Calls with a dead token are counted apart, and cannot
-	use it up.
+	use it up. Its computers' connections count too, and past the quota new
+	ones are refused.
+
+*connectionsPerSecond*, *bytesPerSecond*
+	The rates of its egress, the operator's too; by default 20000 and 8G, with
+	bursts of one second's worth. Connections past the first are refused.
+	Bytes count both ways, and wait. Each stand-alone proxy counts by itself,
+	and takes all tokens without a tenant for one account.
+
+# EGRESS
+
+The members of *egress*, for *sbx-egressd*(1):
+
+*connectTimeout*, *headerTimeout*
+	The time to resolve and connect; and for a request's head or a ClientHello
+	to arrive. By default 15s each.
+
+*idleTimeout*
+	How long a connection may carry nothing; by default 1h.
+
+*drain*
+	How long open connections may go on when the service stops; by default 5s,
+	and at most 7s.
+
+*upstream*
+	A proxy for all traffic, as http://[_USER_:_PASSWORD_@]_HOST_:_PORT_. If it
+	fails, so does the connection. Variables such as *https_proxy* are not
+	read.
+
+*direct*
+	A list of rules for the hosts that do not go by *upstream*; one without a
+	port is for all. It allows nothing.
+
+*nameservers*
+	In place of those in _/etc/resolv.conf_: _ADDRESS_[:_PORT_], joined by
+	commas.
+
+*caFile*
+	Authorities, in PEM, that vouch for the hosts of secrets beside the
+	system's.
 
 # AUDIT
 

@@ -1,18 +1,18 @@
 #!/usr/bin/env bats
 # The manual and the README: their examples run and print what they show, and they miss nothing.
 
-load common
+load origin
 
 setup() {
 	source_dir=$BATS_TEST_DIRNAME/..
 	pages=$SBX_BUILD/out/share/man
-	home_open "$BATS_TEST_TMPDIR"
+	control_setup
 	mkdir "$BATS_TEST_TMPDIR/work"
 	cd "$BATS_TEST_TMPDIR/work" || return
 }
 
 teardown() {
-	home_close
+	control_teardown
 	SBX_HOME=$BATS_TEST_TMPDIR/work/trial home_close
 }
 
@@ -42,6 +42,14 @@ blocks() {
 
 examples() { replay "$(blocks "$1" EXAMPLES)"; }
 
+# offline CMD...: the hosts that it names are neither looked up nor reached.
+offline() {
+	need curl
+	origin_start
+	"$@"
+	seen 'length == 0'
+}
+
 # text PAGE: as plain text, with no line broken.
 text() { LC_ALL=C MANWIDTH=2000 man -l "$pages/man${1##*.}/$1" | tr -s ' '; }
 
@@ -56,7 +64,7 @@ shows() {
 }
 
 @test "the README's examples" {
-	replay "$(awk '/^```/ { inside = $0 == "```console"; next } inside' "$source_dir/README.md")"
+	offline replay "$(awk '/^```/ { inside = $0 == "```console"; next } inside' "$source_dir/README.md")"
 }
 
 @test "the examples of provider-native(8)" { examples provider-native.8; }
@@ -65,6 +73,7 @@ shows() {
 @test "the examples of sbx-authz(1)" { examples sbx-authz.1; }
 @test "the examples of sbx-cp(1)" { examples sbx-cp.1; }
 @test "the examples of sbx-devd(1)" { examples sbx-devd.1; }
+@test "the examples of sbx-egressd(1)" { offline examples sbx-egressd.1; }
 @test "the examples of sbx-exec(1)" { examples sbx-exec.1; }
 @test "the examples of sbx-policy(5)" { examples sbx-policy.5; }
 @test "the examples of sbx-port(1)" { need socat && need ss && examples sbx-port.1; }
@@ -136,6 +145,24 @@ shows() {
 	)
 	shows "${words[*]}" shell.exec maxOutputBytes internal
 	shows "$(text sbx-protocol.7)" "${words[@]}"
+}
+
+@test "sbx-egressd(1) has every reason, with its status" {
+	local reason status count=0
+	while read -r reason status; do
+		echo "$reason"
+		grep -A 1 -E "^(\[\[|\|) .*\*$reason\*" "$source_dir/man/sbx-egressd.1.scd" | grep -q " $status\$"
+		count=$((count + 1))
+	done < <(sed -nE 's/^\tX\([A-Z_]+, ([a-z_]+), [a-z]+, ([0-9]+)\).*/\1 \2/p' "$source_dir/bin/sbx-egressd/egressd.h")
+	((count > 10))
+}
+
+@test "sbx.json(5) has every setting" {
+	local words
+	need man
+	mapfile -t words < <(sed -nE 's/^\t\{ "([a-zA-Z]+)", SBX_.*/\1/p' "$source_dir/lib/service/config.c")
+	shows "${words[*]}" egress computers
+	shows "$(text sbx.json.5)" "${words[@]}"
 }
 
 @test "sbx-template(5) shows the built-in template" {
