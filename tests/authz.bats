@@ -164,7 +164,7 @@ dead() {
 	token=$(mint "$alice" --template small)
 	with "$token" fails permission_denied sbx-spawn create
 	with "$token" not sbx-spawn create --template small --mount "$BATS_TEST_TMPDIR:/mnt"
-	with "$token" not sbx-spawn create --template small --allow-private 127.0.0.0/8
+	with "$token" fails capability_missing sbx-spawn create --template small --allow-private 127.0.0.0/8
 	[ "$(listed)" = "$id" ]
 	with "$token" sbx-spawn create --template small
 

@@ -125,9 +125,9 @@ delegate() { scope --property Delegate=yes "$@"; }
 	done
 }
 
-# Emulation is slow, so only check-full repeats the tests that have nothing to do with cgroups.
+# Emulation is slow, so only check-full repeats the tests that need nothing of this kernel.
 @test "systemd.bats passes here too" {
-	local filter='outlive|sbx-computers'
+	local filter='outlive|sbx-computers|egress'
 	[[ -z ${SBX_TEST_FULL:-} ]] || filter=.
 	env -i PATH="${PATH#"$BATS_LIBEXEC:"}" HOME="$HOME" TMPDIR="$BATS_TEST_TMPDIR" \
 		SBX_BUILD="$SBX_BUILD" SBX_RIG="$SBX_RIG" SBX_RIG_DIR="$SBX_RIG_DIR" \

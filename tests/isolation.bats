@@ -27,6 +27,12 @@ need_in_usr() { [[ -x /usr/bin/$1 ]] || lacking "/usr/bin/$1"; }
 # compile NAME: from stdin, on the computer.
 compile() { sbx-exec "$id" -- cc -x c -o "$1" -; }
 
+# through_proxy PORT: what its proxy port says to a tunnel to that port of 127.0.0.1.
+through_proxy() {
+	inside 'exec 3<>"/dev/tcp/127.0.0.1/${SBX_PROXY##*:}"
+		printf "CONNECT 127.0.0.1:'"$1"' HTTP/1.1\r\n\r\n" >&3; head -1 <&3'
+}
+
 # The ids that it has outside: the first, and how many.
 id_range() { awk '{ print $2, $3 }' "/proc/$(init_pid "$1")/uid_map"; }
 
@@ -65,7 +71,7 @@ id_range() { awk '{ print $2, $3 }' "/proc/$(init_pid "$1")/uid_map"; }
 
 @test "no process, variable or descriptor of the host's is in sight" {
 	[ "$(sbx-exec -n "$id" -- ps -eo comm=)" = ps ]
-	[ "$(sbx-exec -n "$id" -- env | cut -d= -f1 | sort | xargs)" = 'HOME LANG PATH USER' ]
+	[ "$(sbx-exec -n "$id" -- env | cut -d= -f1 | sort | xargs)" = 'HOME LANG PATH SBX_PROXY USER' ]
 	[[ $(inside 'cat /proc/[0-9]*/environ | tr "\0" " "') != *of-the-host* ]]
 	# The fourth is ls's own, of the folder.
 	[ "$(sbx-exec -n "$id" -- ls /proc/self/fd 9<"$BATS_FILE_TMPDIR/secret" | xargs)" = '0 1 2 3' ]
@@ -74,16 +80,21 @@ id_range() { awk '{ print $2, $3 }' "/proc/$(init_pid "$1")/uid_map"; }
 
 @test "there is a loopback and nothing else, and it is not the host's" {
 	perl -MIO::Socket::INET -e '$| = 1; $s = IO::Socket::INET->new(Listen => 5, LocalAddr => "127.0.0.1");
-		print $s->sockport, "\n"; print {$c} "host\n" while $c = $s->accept' \
+		print $s->sockport, "\n"; print("came\n"), print {$c} "host\n" while $c = $s->accept' \
 		>"$BATS_TEST_TMPDIR/port" 3>&- &
 	background=$!
 	eventually test -s "$BATS_TEST_TMPDIR/port"
-	fetch="head -1 </dev/tcp/127.0.0.1/$(<"$BATS_TEST_TMPDIR/port")"
+	port=$(<"$BATS_TEST_TMPDIR/port")
+	fetch="head -1 </dev/tcp/127.0.0.1/$port"
 	[ "$(bash -c "$fetch")" = host ]
 	denied "$fetch" 'Connection refused'
-	[ "$(inside 'tail -n +2 /proc/net/route')" = '' ]
+	[[ $(through_proxy "$port") == 'HTTP/1.1 403 '* ]]
+	[ "$(grep -c came "$BATS_TEST_TMPDIR/port")" = 1 ]
+	[ "$(inside 'tail -n +2 /proc/net/route | cut -f1,3' | xargs)" = 'lo 00000000' ]
+	[ "$(inside 'awk "NR > 2 { print \$1 }" /proc/net/dev')" = lo: ]
 	[ "$(inside 'awk "{ print \$NF }" /proc/net/ipv6_route 2>/dev/null | grep -vx lo | wc -l')" = 0 ]
-	[ "$(inside 'wc -l </proc/net/unix')" -le 4 ]
+	# The heading; sbx-devd's listener and its connections: the router's and sbx-egressd's.
+	[ "$(inside 'wc -l </proc/net/unix')" -le 5 ]
 }
 
 @test "no other computer is in sight" {
@@ -95,6 +106,10 @@ id_range() { awk '{ print $2, $3 }' "/proc/$(init_pid "$1")/uid_map"; }
 	[ "$(inside "$look" | wc -l)" = 7 ]
 	run -1 --separate-stderr sbx-run -n -- bash -c "$look"
 	[ -z "$output" ]
+	# Every computer has this address, and it leads to that computer alone.
+	inside ': </dev/tcp/198.18.0.1/8000'
+	run -1 sbx-run -n -- bash -c ': </dev/tcp/198.18.0.1/8000'
+	[[ $output == *'Connection refused'* ]]
 }
 
 @test "/usr, /dev and the kernel's settings are read-only" {

@@ -56,7 +56,7 @@ remove_all() { listed | jq -r '.[].computerId' | xargs -r sbx-spawn rm; }
 @test "a computer outlives every service and the provider, and can still be removed" {
 	id=$(sbx-spawn create --name survivor)
 	inside 'echo kept >file; chown 7:7 file; sleep 600 >/dev/null 2>&1 &'
-	for which in route spawn authz audit provider all; do
+	for which in route spawn authz audit egressd provider all; do
 		sbx-services start
 		# shellcheck disable=SC2046
 		slay $(victims "$which")

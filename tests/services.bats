@@ -16,7 +16,7 @@ teardown() {
 }
 
 running() { sbx-services status --json | jq -r .name | sort | xargs; }
-all_running() { [ "$(running)" = "sbx-audit sbx-authz sbx-route sbx-spawn" ]; }
+all_running() { [ "$(running)" = "sbx-audit sbx-authz sbx-egressd sbx-route sbx-spawn" ]; }
 
 # Each process that was started for this home, as "NAME PID".
 processes() {
@@ -53,7 +53,7 @@ use_xdg() {
 	done
 	for pid in "${pids[@]}"; do wait "$pid"; done
 	all_running
-	for name in route spawn audit; do
+	for name in route spawn audit egressd; do
 		[ "$(processes | grep -c "^sbx-$name ")" = 1 ]
 	done
 	run -1 grep -r 'running already' "$SBX_HOME/log"
@@ -67,7 +67,7 @@ use_xdg() {
 	# cat would wait for a service that kept the pipe.
 	SECRET=hunter2 env --ignore-signal=TERM,USR1 --block-signal=TERM,USR1 sbx-spawn ls \
 		9>inherited 8>&1 2>&1 <"$BATS_TEST_FILENAME" | cat
-	for name in route spawn authz audit; do
+	for name in route spawn authz audit egressd; do
 		pid=$(service_pid $name)
 		[ "$(tr '\0' '\n' <"/proc/$pid/environ" | cut -d= -f1 | sort | xargs)" = \
 			"PATH SBX_HOME SBX_READY_FD" ]
@@ -160,7 +160,7 @@ use_xdg() {
 	local id name seconds=9999.$RANDOM$RANDOM
 	id=$(sbx-spawn create)
 	sbx-exec -n "$id" -- sh -c "echo kept >file; sleep $seconds >/dev/null 2>&1 &"
-	for name in route spawn authz audit; do kill_service $name; done
+	for name in route spawn authz audit egressd; do kill_service $name; done
 	eventually pgrep -fx "sleep $seconds"
 
 	sbx-services stop

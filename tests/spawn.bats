@@ -164,8 +164,7 @@ as() { SBX_TOKEN=$1 "${@:2}"; }
 
 @test "what later releases bring is unsupported, and makes nothing" {
 	for option in '--image debian' '--provider docker' '--runtime runsc' '--warmpool big' \
-		'--mount /tmp:/mnt' --here '--volume v:/v' '--disk 1G' '--ttl 1h' '--allow a.test' \
-		'--allow-private 127.0.0.0/8' '--secret S@a.test' '--egress proxy'; do
+		'--mount /tmp:/mnt' --here '--volume v:/v' '--disk 1G' '--ttl 1h' '--egress proxy'; do
 		# shellcheck disable=SC2086
 		fails_with unsupported sbx-spawn create $option
 		[[ $said == *"${option%% *}"* ]]

@@ -5,7 +5,7 @@
 load common
 load booted
 
-services=(sbx-{route,authz,audit,spawn}.service)
+services=(sbx-{route,authz,audit,spawn,egressd}.service)
 
 setup_file() { [[ ${SBX_RIG_DIR:-} ]] || boot systemd; }
 
@@ -21,6 +21,22 @@ teardown() {
 	unset SBX_TOKEN who alone
 	[[ $BATS_TEST_COMPLETED ]] || journal
 	inside rm -f /etc/sbx/{sbx.json,policy.jq}
+	[[ -z ${HTTPS_PORT:-} ]] || systemctl stop origin.service
+}
+
+# The servers of origin.js, on the rig's own loopback, and the only ones that resolve names there.
+origin_start() {
+	[[ -x /usr/bin/node ]] || lacking /usr/bin/node
+	inside mkdir /run/origin
+	put /run/origin/origin.js "$(<"$BATS_TEST_DIRNAME/clients/origin.js")"
+	inside openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 \
+		-config /dev/null -subj /CN=origin -addext subjectAltName=DNS:api.test \
+		-keyout /run/origin/key.pem -out /run/origin/cert.pem
+	inside systemd-run --quiet --collect --unit origin node /run/origin/origin.js /run/origin
+	inside timeout 200 sh -c 'until [ -e /run/origin/ports ]; do sleep 0.1; done'
+	eval "$(inside cat /run/origin/ports)"
+	put /etc/sbx/sbx.json \
+		"{\"egress\": {\"nameservers\": \"127.0.0.1:$DNS_PORT\", \"caFile\": \"/run/origin/cert.pem\"}}"
 }
 
 @test "systemd-analyze has nothing to say of the units" {
@@ -38,10 +54,10 @@ teardown() {
 	run -0 as alice sbx-run -n -- echo hello
 	[ "$output" = hello ]
 	is active "${services[@]}"
-	run -0 inside ps -o user=,comm= -C sbx-route,sbx-authz,sbx-audit,sbx-spawn,provider-native
+	run -0 inside ps -o user=,comm= -C sbx-route,sbx-authz,sbx-audit,sbx-spawn,sbx-egressd,provider-native
 	[ "$(tr -s ' ' <<<"$output" | sort -u | xargs)" = \
-		"root provider-native sbx sbx-audit sbx sbx-authz sbx sbx-route sbx sbx-spawn" ]
-	holds "$(as alice sbx-services status --json | jq -s .)" 'length == 4'
+		"root provider-native sbx sbx-audit sbx sbx-authz sbx sbx-egressd sbx sbx-route sbx sbx-spawn" ]
+	holds "$(as alice sbx-services status --json | jq -s .)" 'length == 5'
 }
 
 @test "a service is started only once it is ready, and one that cannot be says why" {
@@ -80,7 +96,7 @@ teardown() {
 		run -1 as $user sbx-spawn ls
 		[[ $output == *"systemctl start sbx.target"* ]]
 	done
-	run -1 inside pgrep '^sbx-(route|spawn|authz|audit)$'
+	run -1 inside pgrep '^sbx-(route|spawn|authz|audit|egressd)$'
 }
 
 @test "computers outlive a restart of the target, and of each unit, and SIGKILL" {
@@ -178,8 +194,8 @@ teardown() {
 @test "the private sockets and the state are closed to users, the operator too" {
 	local id user
 	id=$(as alice sbx-spawn create)
-	local paths=(/run/sbx/{authz,audit,spawn,provider-native}.sock "/run/sbx/computers/$id"
-		/var/lib/sbx/{authz,audit,spawn,native})
+	local paths=(/run/sbx/{authz,audit,spawn,egressd,provider-native}.sock "/run/sbx/computers/$id"
+		/var/lib/sbx/{authz,audit,spawn,egressd,native})
 	inside ls -d "${paths[@]}"
 	for user in alice olga; do
 		run -0 as $user inside sh -c \
@@ -188,6 +204,38 @@ teardown() {
 		[ -z "$output" ]
 	done
 	sbx-spawn rm "$id"
+}
+
+@test "egress works for a user, with a secret that she cannot read, across a restart of its unit" {
+	local id file round value=value-of-alice
+	origin_start
+	id=$(as alice inside env KEY=$value sbx-spawn create --secret "KEY@api.test:$HTTPS_PORT")
+	run -1 as alice inside sbx-egressd allow "$id" --allow-private 127.0.0.0/8
+	[[ $output == *capability_missing* ]]
+	as olga inside sbx-egressd allow "$id" --allow-private 127.0.0.0/8
+
+	file=/var/lib/sbx/egressd/secrets/$id
+	inside grep -q $value "$file"
+	[ "$(inside stat -c '%U %a' "$file")" = 'sbx 600' ]
+	run -1 as alice inside cat "$file"
+	[[ $output == *'Permission denied'* ]]
+
+	for round in 1 2; do
+		run -0 as alice sbx-exec -n "$id" -- sh -c 'echo "$KEY"; curl -sS -m 60 -H "Key: $KEY" "$0"' \
+			"https://api.test:$HTTPS_PORT/echo"
+		[[ ${lines[0]} == sbx_secret_* ]]
+		holds "${lines[1]}" ".headers.key == \"${value//?/*}\""
+		run -0 as alice sbx-exec -n "$id" -- curl -sS -m 60 -o /dev/null -w '%{http_code}' \
+			"http://b.test:$HTTP_PORT/"
+		[ "$output" = 403 ]
+		holds "$(inside jq -s 'map(select(.kind == "request").headers.key)' /run/origin/seen)" \
+			"length == $round and all(. == \"$value\")"
+		((round == 2)) || systemctl restart sbx-egressd.service
+	done
+	holds "$(as alice records --computer "$id")" \
+		'any(.kind == "egress" and .account == "alice" and .target == "api.test")'
+	as alice sbx-spawn rm "$id"
+	eventually inside test ! -e "$file"
 }
 
 @test "a member of sbx-admin is the operator" {
