@@ -22,8 +22,8 @@ A call is allowed if all of these hold:
 
 . Its token, if it has one, is live.
 . The computer is the account's own, and the token reaches it. The operator may
-  show and remove any computer, but to use another account's must mint a token
-  for that account.
+  show and remove any computer and change its egress, but to use another
+  account's must mint a token for that account.
 . It names no other account, unless the caller is the operator.
 . The computer and the token both have the capability that the action needs.
 . What it makes or allows stays under the token's ceiling.

@@ -31,7 +31,8 @@ It is also a STAND-ALONE PROXY, for containers that sbx did not start.
 	or none. With *--ttl* they expire.
 
 *deny*
-	Add rules that refuse, for good or for *--ttl*.
+	Add rules that refuse, for good or for *--ttl*. Unlike *allow*, any token
+	that reaches the computer may do this.
 
 *check*
 	Print *allow*, or *deny* and the reason. It connects to nothing and asks

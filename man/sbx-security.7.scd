@@ -81,9 +81,9 @@ terminals, and _/dev/shm_ holds half of the memory limit, or else 1 GiB.
 trees. An account can overshoot by what it writes in between, and files that are
 deleted but still open are not counted. *The operator's computers have no disk
 limit at all*, and on a user's own installation that is every computer not made
-under a token. They can fill the file system of _STATE_, and then no call can be
-recorded, so none runs. Give _STATE/native_ a file system of its own where that
-matters.
+under a token. They can fill the file system of _STATE_, with files or with the
+records of their connections, and then no call can be recorded, so none runs.
+Give _STATE/native_ a file system of its own where that matters.
 
 *A computer's files are not synced.* Its overlay is volatile: *fsync* and *sync*
 succeed without writing anything to disk. After a power cut, recent files may be
