@@ -22,9 +22,11 @@ struct dial {
 	struct http answer;
 };
 
+/* Even if the client has gone: a query cannot be taken back, so its flow goes on counting. */
 static int await_lookup(struct flow *flow)
 {
-	return flow->client.failed ? -1 : 0;
+	(void)flow;
+	return 0;
 }
 
 void dial_free(struct flow *flow)
@@ -94,7 +96,7 @@ static int await_connection(struct flow *flow)
 		return attempt(flow);
 	}
 	if (!flow->server.writable)
-		return await_lookup(flow);
+		return flow->client.failed ? -1 : 0;
 	return dial->upstream && !flow->forwarding ? ask_upstream(flow) : succeed(flow);
 }
 

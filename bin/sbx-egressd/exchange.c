@@ -38,6 +38,9 @@ static void add_request_line(const struct flow *flow, const char *authority, str
 	const struct exchange *exchange = flow->exchange;
 	const char *path = exchange->request.line.data + exchange->path_at;
 
+	/* RFC 9112, 3.2.4: without a path, OPTIONS is about the whole server. */
+	if (!*path && exchange->request.parser.method == HTTP_OPTIONS && !flow->forwarding)
+		path = "*";
 	sbx_buf_add_text(out, llhttp_method_name(exchange->request.parser.method));
 	sbx_buf_add_text(out, flow->forwarding ? " http://" : " ");
 	sbx_buf_add_text(out, flow->forwarding ? authority : "");
@@ -58,7 +61,9 @@ static void write_request(struct flow *flow)
 	/* After any other upgrade, such as h2c, requests could name any host unseen. */
 	flow->exchange->upgrading = upgrade && strcasecmp(upgrade, "websocket") == 0;
 	add_request_line(flow, authority, out);
-	add_header(out, "Host", http_header(request, "host", NULL) ?: authority);
+	/* RFC 9112, 3.2.2: a proxy writes Host anew, from the target. */
+	add_header(out, "Host",
+		   (flow->pinned ? http_header(request, "host", NULL) : NULL) ?: authority);
 	HTTP_EACH_HEADER(name, request) {
 		if (strcasecmp(name, "host") == 0 || http_is_hop_by_hop(request, name) ||
 		    (flow->mask && evades_mask(name)))
@@ -126,6 +131,9 @@ static int check_response(const struct flow *flow, struct sbx_error *err)
 	if (response->parser.status_code == 101 &&
 	    (!exchange->upgrading || exchange->request.stage != HTTP_AT_END))
 		return sbx_fail(err, SBX_INTERNAL, "it left HTTP unasked");
+	/* The client would take it for a refusal of its own credentials. */
+	if (response->parser.status_code == 407 && flow->forwarding)
+		return sbx_fail(err, SBX_INTERNAL, "the upstream proxy answered 407");
 	if (response->chunked && !exchange->request.parser.http_minor)
 		return sbx_fail(err, SBX_INTERNAL, "it sent chunks to an HTTP/1.0 client");
 	if (flow->mask && coding && (codings > 1 || strcasecmp(coding, "identity") != 0) &&
@@ -148,7 +156,9 @@ static int take_response_head(struct flow *flow)
 	}
 	if (check_response(flow, &err) < 0)
 		return flow_refuse(flow, REASON_BAD_RESPONSE, "%s: %s", flow->host, err.message);
-	write_response(flow);
+	/* RFC 9110, 15.2: HTTP/1.0 knows no interim responses. */
+	if (status >= 200 || status == 101 || exchange->request.parser.http_minor)
+		write_response(flow);
 	if (status == 101) {
 		exchange_free(flow);
 		flow->phase = tunnel_carry;
@@ -191,27 +201,36 @@ static void add_chunk(struct sbx_buf *out, const struct sbx_buf *content)
 	sbx_buf_add_text(out, "\r\n");
 }
 
-static int carry_chunks(struct http *http, struct end *from, struct end *to, struct mask *mask,
-			struct sbx_error *err)
+/* Those that have been read, into the other's output. */
+static int pass_chunks(struct http *http, struct end *from, struct end *to, struct mask *mask,
+		       struct sbx_error *err)
 {
-	int flushed = end_flush(to), filled;
+	size_t before = from->in.size;
 	SBX_BUF content = { 0 };
 	SBX_BUF masked = { 0 };
 
-	if (flushed < 0 || !end_flushed(to) || !flow_allowance(from->flow))
-		return flushed;
-	filled = from->in.size ? 1 : end_fill(from);
-	if (filled <= 0 || !from->in.size)
-		return from->at_end ? -1 : filled ?: flushed;
-	account_pay(from->flow->source->account, (int64_t)from->in.size);
 	if (http_read_chunks(http, &from->in, &content, err) < 0)
 		return -1;
+	account_pay(from->flow->source->account, (int64_t)(before - from->in.size));
 	if (mask)
 		mask_pass(mask, content.data, content.size, http->stage == HTTP_AT_END, &masked);
 	if (mask ? masked.size : content.size)
 		add_chunk(&to->out, mask ? &masked : &content);
 	sbx_buf_add_text(&to->out, http->stage == HTTP_AT_END ? "0\r\n\r\n" : "");
 	return 1;
+}
+
+static int carry_chunks(struct http *http, struct end *from, struct end *to, struct mask *mask,
+			struct sbx_error *err)
+{
+	int flushed = end_flush(to), filled;
+
+	if (flushed < 0 || !end_flushed(to) || !flow_allowance(from->flow))
+		return flushed;
+	filled = from->in.size ? 1 : end_fill(from);
+	if (filled <= 0 || !from->in.size)
+		return from->at_end ? -1 : filled ?: flushed;
+	return pass_chunks(http, from, to, mask, err);
 }
 
 /* `err` is set where the fault is in the message itself. */
@@ -244,9 +263,20 @@ static int finish(struct flow *flow)
 		flow_conclude(flow, REASON_ALLOWED);
 	exchange_free(flow);
 	flow->phase = proxy_request;
+	flow->tongue = TONGUE_HTTP;
 	if (closing)
 		farewell_start(flow, REASON_ALLOWED, NULL);
 	return 1;
+}
+
+/* After the request, the client is read only to learn that it has ended. */
+static int watch_client(struct flow *flow)
+{
+	struct end *client = &flow->client;
+
+	return flow->exchange->request.stage == HTTP_AT_END && client->closing && !client->in.size
+		       ? end_fill(client)
+		       : 0;
 }
 
 static int exchange_run(struct flow *flow)
@@ -260,8 +290,13 @@ static int exchange_run(struct flow *flow)
 		     ? 0
 		     : carry_body(&exchange->request, &flow->client, &flow->server, NULL, &err);
 	if (up < 0 && err.code)
-		return flow_refuse(flow, REASON_MALFORMED, "%s", err.message);
-	if (flow->client.failed || (up < 0 && flow->client.at_end))
+		return flow->tongue == TONGUE_HTTP
+			       ? flow_refuse(flow, REASON_MALFORMED, "%s", err.message)
+			       : flow_close(flow, REASON_MALFORMED);
+	if (!up && (up = watch_client(flow)) < 0)
+		return -1;
+	if (flow->client.failed ||
+	    (up < 0 && flow->client.at_end && flow->exchange->request.stage != HTTP_AT_END))
 		return -1;
 	/* A server that stops reading may have answered already. */
 	flow->server.deaf |= up < 0;
@@ -278,11 +313,24 @@ static int exchange_run(struct flow *flow)
 
 int exchange_start(struct flow *flow)
 {
+	struct http *request = &flow->exchange->request;
+	struct sbx_error err;
+
 	write_request(flow);
+	/* Bad chunks that came with the head keep the head back too. */
+	if (request->chunked && flow->client.in.size &&
+	    pass_chunks(request, &flow->client, &flow->server, NULL, &err) < 0)
+		return flow_refuse(flow, REASON_MALFORMED, "%s", err.message);
 	http_reset(&flow->exchange->response, HTTP_RESPONSE);
 	flow_expect(flow, REASON_IDLE_TIMEOUT);
 	flow->phase = exchange_run;
 	return 1;
+}
+
+bool exchange_forsaken(const struct flow *flow)
+{
+	return flow->phase == exchange_run && flow->client.at_end && !flow->client.in.size &&
+	       end_flushed(&flow->server) && !flow->server.shut;
 }
 
 bool exchange_begun(const struct flow *flow)

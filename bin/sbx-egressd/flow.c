@@ -5,6 +5,11 @@
 #include "flow.h"
 
 #define SWEEP_MS 200
+/*
+ * A client that has half-closed looks like one that has gone, and many servers give up on either.
+ * So a server is told only once it has been silent for this long.
+ */
+#define FORSAKEN_MS SBX_SECONDS(2)
 #define COMPUTER_FLOWS_MAX 2048
 /* Descriptors kept for all else; and flows kept for sources that have only a few. */
 #define RESERVED_FDS 96
@@ -76,10 +81,13 @@ struct flow *flow_new(int fd, struct source *source, const struct listener *list
 
 void flow_expect(struct flow *flow, enum reason late)
 {
+	int64_t wait_ms = late == REASON_HEADER_TIMEOUT ? settings.header_ms
+			  : late == REASON_IDLE_TIMEOUT ? settings.idle_ms
+							: settings.connect_ms;
+
 	flow->late = late;
-	flow->deadline_ms = sbx_uptime_ms() + (late == REASON_HEADER_TIMEOUT ? settings.header_ms
-					       : late == REASON_IDLE_TIMEOUT ? settings.idle_ms
-									     : settings.connect_ms);
+	flow->deadline_ms = sbx_uptime_ms() +
+			    (exchange_forsaken(flow) ? SBX_MIN(wait_ms, FORSAKEN_MS) : wait_ms);
 }
 
 void flow_name(struct flow *flow, const char *host, int port)
@@ -88,7 +96,6 @@ void flow_name(struct flow *flow, const char *host, int port)
 	flow->host = sbx_strdup(host);
 	flow->port = port;
 	flow->started_ms = sbx_uptime_ms();
-	flow->latency_ms = 0;
 	flow->address.family = 0;
 }
 
@@ -146,6 +153,8 @@ void flow_conclude(struct flow *flow, enum reason reason)
 		record_event(flow->source, &event);
 	free(flow->host);
 	flow->host = NULL;
+	flow->port = 0;
+	flow->latency_ms = 0;
 	dial_free(flow);
 	end_close(&flow->server);
 }
@@ -166,7 +175,7 @@ int flow_refuse(struct flow *flow, enum reason reason, const char *format, ...)
 int flow_close(struct flow *flow, enum reason reason)
 {
 	/* A stream that we cut must not look as if it had ended. */
-	if (reason != REASON_ALLOWED ||
+	if (reason != REASON_ALLOWED || !end_flushed(&flow->client) ||
 	    (flow->host && !flow->server.at_end && flow->tongue == TONGUE_NONE))
 		setsockopt(flow->client.fd, SOL_SOCKET, SO_LINGER, &(struct linger){ 1, 0 },
 			   sizeof(struct linger));
@@ -213,19 +222,23 @@ void flows_review(const struct source *source)
 
 static void time_out(struct flow *flow)
 {
-	bool unused = !flow->host && !flow->client.in.size && !exchange_begun(flow);
+	bool idle = flow->late == REASON_IDLE_TIMEOUT;
+	bool unused = (!flow->host || flow->phase == proxy_request) && !flow->client.in.size &&
+		      !exchange_begun(flow);
 
 	if (flow->late == REASON_CONNECT_TIMEOUT && dial_next(flow)) {
 		reactor_run(flow);
 	} else if (flow->phase == farewell) {
 		farewell_hurry(flow);
-	} else if (unused || flow->late == REASON_IDLE_TIMEOUT) {
+	} else if (exchange_forsaken(flow) && end_shut(&flow->server)) {
+		flow_expect(flow, REASON_IDLE_TIMEOUT);
+	} else if (unused || (idle && flow->tongue != TONGUE_HTTP)) {
 		flow_close(flow, unused ? REASON_ALLOWED : REASON_IDLE_TIMEOUT);
 	} else {
-		flow_refuse(flow, flow->late,
-			    flow->late == REASON_HEADER_TIMEOUT
-				    ? "the request came too slowly"
-				    : "the server did not answer in time");
+		if (flow->late == REASON_HEADER_TIMEOUT)
+			proxy_refuse_head(flow, flow->late, "the request came too slowly");
+		else
+			flow_refuse(flow, flow->late, "the server did not answer in time");
 		reactor_run(flow);
 	}
 }

@@ -145,6 +145,11 @@ flow_phase tunnel_open, tunnel_carry;
 /* proxy.c and exchange.c: HTTP. */
 
 flow_phase proxy_greet, proxy_request, exchange_start;
+/* Refuses a request that has named no target yet. */
+int proxy_refuse_head(struct flow *flow, enum reason reason, const char *message);
+/* The client has sent its last and awaits its response, or has gone; the server has not been told.
+ */
+bool exchange_forsaken(const struct flow *flow);
 /* Part of a request has come. */
 bool exchange_begun(const struct flow *flow);
 /* False only for HEAD. */

@@ -154,8 +154,9 @@ int listen_run(jv options, struct sbx_error *err)
 	if (prepare(options, err) < 0 || sbx_paths_own(err) < 0 || settings_check(err) < 0 ||
 	    open_store(err) < 0)
 		return -1;
-	fd = path || strchr(place, '/') ? listen_on_path(path ?: place, err)
-					: listen_on_port(place, err);
+	if (!path && strchr(place, '/'))
+		path = place;
+	fd = path ? listen_on_path(path, err) : listen_on_port(place, err);
 	if (fd < 0)
 		return -1;
 	sbx_watch_open(&listener.watch, fd, on_connections, NULL);
@@ -167,6 +168,9 @@ int listen_run(jv options, struct sbx_error *err)
 	sbx_notify("READY=1");
 	sbx_loop_run();
 	sbx_timer_stop(&listener.retry);
+	/* While it is still ours: a successor may take the path as soon as nobody listens. */
+	if (path)
+		unlink(path);
 	sbx_watch_close(&listener.watch);
 	flows_drain();
 	record_finish();

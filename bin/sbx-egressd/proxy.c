@@ -16,11 +16,15 @@ int proxy_greet(struct flow *flow)
 		SSL_set_accept_state(flow->client.tls);
 	}
 	done = end_handshake(&flow->client);
-	if (done < 0)
-		return flow_close(flow, flow->client.at_end ? REASON_ALLOWED : REASON_CLIENT_TLS);
-	if (done)
+	if (done > 0)
 		flow->phase = proxy_request;
-	return done;
+	if (done >= 0 || flow->client.at_end)
+		return done;
+	/* OpenSSL has sent its alert, which a reset would overtake. */
+	SSL_free(flow->client.tls);
+	flow->client.tls = NULL;
+	flow->tongue = TONGUE_NONE;
+	return flow_refuse(flow, REASON_CLIENT_TLS, "the handshake failed");
 }
 
 /* "Basic" with the token as password, as agentbox sends it, or "Bearer". Allocates. */
@@ -66,6 +70,14 @@ static int authenticate(struct flow *flow, const char *host, int port)
 	exchange_free(flow);
 	flow_expect(flow, REASON_HEADER_TIMEOUT);
 	return 1;
+}
+
+int proxy_refuse_head(struct flow *flow, enum reason reason, const char *message)
+{
+	/* A server's connection that was kept from the last request has no part in this one. */
+	if (!flow->pinned)
+		flow_conclude(flow, REASON_ALLOWED);
+	return flow_refuse(flow, reason, "%s", message);
 }
 
 static int confirm_host_header(struct flow *flow, bool required)
@@ -118,10 +130,10 @@ static int route_explicit(struct flow *flow)
 
 	if ((connect ? sbx_authority_parse(target->data, target->size, host, &port, &err)
 		     : parse_absolute(exchange, host, &port, &err)) < 0 ||
-	    !port || (connect && exchange->request.stage != HTTP_AT_END)) {
-		flow_conclude(flow, REASON_ALLOWED);
-		return flow_refuse(flow, REASON_MALFORMED, "%s", err.message);
-	}
+	    !port || (connect && exchange->request.stage != HTTP_AT_END))
+		return proxy_refuse_head(flow, REASON_MALFORMED, err.message);
+	/* RFC 9112, 9.3: a proxy does not keep the connection of an HTTP/1.0 client. */
+	exchange->request.keep_alive &= exchange->request.parser.http_minor > 0;
 	if (flow->listener && authenticate(flow, host, port))
 		return 1;
 	exchange->reused = !connect && sbx_equal(flow->host, host) && flow->port == port &&
@@ -159,14 +171,18 @@ static int route_pinned(struct flow *flow)
 	return confirm_host_header(flow, request->parser.http_minor > 0) ?: exchange_start(flow);
 }
 
-/* Between two requests a server has nothing to say but goodbye. Returns -1 if the flow ends. */
-static int watch_server(struct flow *flow)
+/* Between two requests a server has nothing to say but goodbye. */
+static bool server_has_left(struct flow *flow)
 {
-	if (flow->server.fd < 0 ||
-	    (end_fill(&flow->server) >= 0 && !flow->server.at_end && !flow->server.in.size))
-		return 0;
-	flow_conclude(flow, REASON_ALLOWED);
-	return flow->pinned ? -1 : 0;
+	return flow->server.fd >= 0 &&
+	       (end_fill(&flow->server) < 0 || flow->server.at_end || flow->server.in.size);
+}
+
+/* RFC 9112, 2.2: some clients send an empty line after a body. */
+static void skip_empty_lines(struct sbx_buf *in)
+{
+	while (in->size && (in->data[0] == '\r' || in->data[0] == '\n'))
+		sbx_buf_drop(in, 1);
 }
 
 int proxy_request(struct flow *flow)
@@ -176,28 +192,37 @@ int proxy_request(struct flow *flow)
 	struct http *request;
 	struct sbx_error err;
 
-	if (flushed < 0 || watch_server(flow) < 0)
+	if (flushed < 0)
 		return -1;
+	if (server_has_left(flow)) {
+		flow_conclude(flow, REASON_ALLOWED);
+		/* The end of its last response may still be on its way to the client. */
+		if (flow->pinned)
+			farewell_start(flow, REASON_ALLOWED, NULL);
+		return 1;
+	}
 	/* A client that does not read its answers is not read either. */
 	if (!end_flushed(client))
 		return flushed;
 	filled = client->in.size ? 1 : end_fill(client);
+	if (!flow->exchange)
+		skip_empty_lines(&client->in);
+	flow->tongue = TONGUE_HTTP;
 	if (filled < 0 ||
 	    (!client->in.size && !flow->exchange && (client->at_end || flows_draining())))
 		return -1;
 	if (!client->in.size)
-		return client->at_end
-			       ? flow_refuse(flow, REASON_MALFORMED, "the request was cut short")
-			       : filled;
+		return client->at_end ? proxy_refuse_head(flow, REASON_MALFORMED,
+							  "the request was cut short")
+				      : filled;
 	if (!flow->exchange) {
 		flow->exchange = SBX_NEW(struct exchange);
 		http_reset(&flow->exchange->request, HTTP_REQUEST);
 		flow_expect(flow, REASON_HEADER_TIMEOUT);
 	}
 	request = &flow->exchange->request;
-	flow->tongue = TONGUE_HTTP;
 	if (http_read_head(request, &client->in, &err) < 0)
-		return flow_refuse(flow, REASON_MALFORMED, "%s", err.message);
+		return proxy_refuse_head(flow, REASON_MALFORMED, err.message);
 	if (request->stage == HTTP_AT_HEAD)
 		return 1;
 	sbx_buf_text(&request->line);

@@ -8,6 +8,8 @@
 #include "lib/id.h"
 
 #define TRY_MS 2000
+/* Each is two queries, and c-ares searches for ever once its 65,536 query ids are in use. */
+#define LOOKUPS_MAX 16384
 #define KEEP_MAX_MS SBX_SECONDS(10)
 /* For what has no time to live, as the hosts file; and for our own addresses. */
 #define KEEP_MIN_MS 250
@@ -206,6 +208,10 @@ struct lookup *resolve(const char *host,
 		found = known->addresses;
 	if (found.count || !(resolver = resolver_get())) {
 		done(data, &found, found.count ? NULL : "the name servers are not set up right");
+		return NULL;
+	}
+	if (resolver->references > LOOKUPS_MAX) {
+		done(data, &found, "too many names are being looked up");
 		return NULL;
 	}
 	lookup = SBX_NEW(struct lookup);

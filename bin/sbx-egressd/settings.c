@@ -35,6 +35,8 @@ static int parse_upstream(const char *url, struct settings *into, struct sbx_err
 	if (!at_sign)
 		return 0;
 	add_unescaped(&pair, authority, (size_t)(at_sign - authority));
+	if (!memchr(authority, ':', (size_t)(at_sign - authority)))
+		sbx_buf_add_text(&pair, ":");
 	sbx_base64_encode(&encoded, pair.data, pair.size);
 	into->upstream_credentials = sbx_format("Basic %s", sbx_buf_text(&encoded));
 	return 0;

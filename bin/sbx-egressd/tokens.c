@@ -68,6 +68,14 @@ static enum reason refuse(enum reason reason, const char *why, struct sbx_error 
 	return reason;
 }
 
+/* In milliseconds, or 0. The claim is in seconds, and may have a fraction. */
+static int64_t time_claim(jv claims, const char *name)
+{
+	double seconds = sbx_json_as_number(sbx_json_get(claims, name), 0);
+
+	return seconds > 0 ? (int64_t)(1000 * SBX_MIN(seconds, 1e12)) : 0;
+}
+
 enum reason tokens_check(const char *token, jv *claims, int64_t *ends_ms, struct sbx_error *err)
 {
 	const struct key *key = jwt_verify(token, keys, key_count, claims, err);
@@ -76,12 +84,12 @@ enum reason tokens_check(const char *token, jv *claims, int64_t *ends_ms, struct
 	if (!key)
 		return REASON_TOKEN_INVALID;
 	name_token(token, claims);
-	*ends_ms = SBX_SECONDS(SBX_MIN(sbx_json_integer(*claims, "exp", 0), (int64_t)1 << 40));
+	*ends_ms = time_claim(*claims, "exp");
 	if (!sbx_equal(sbx_json_text(*claims, "iss"), TOKEN_ISSUER) ||
 	    !sbx_json_text(*claims, "session_id") || *ends_ms <= 0)
 		return refuse(REASON_TOKEN_INVALID, "lacks the right iss, a session_id or an exp",
 			      err);
-	if (sbx_json_integer(*claims, "nbf", 0) > sbx_time_ms() / 1000)
+	if (time_claim(*claims, "nbf") > sbx_time_ms())
 		return refuse(REASON_TOKEN_INVALID, "is not valid yet", err);
 	if (*ends_ms <= sbx_time_ms())
 		return refuse(REASON_TOKEN_EXPIRED, "has expired", err);
@@ -187,12 +195,16 @@ static enum reason verify(struct known *known, struct sbx_error *err)
 
 void tokens_review(void)
 {
+	/* Without its keys the proxy lets nobody through, so it keeps trying to read them. */
+	static bool failing;
+	bool failed_before = failing;
 	struct known *known;
 	struct sbx_error err;
 
-	if (sbx_db_changed(store, &err) == 0)
+	if (sbx_db_changed(store, &err) == 0 && !failing)
 		return;
-	if (tokens_load_keys(&err) < 0)
+	failing = tokens_load_keys(&err) < 0;
+	if (failing && !failed_before)
 		sbx_report(&err);
 	drop_unused();
 	LIST_FOREACH(known, &all_known, link)
