@@ -51,6 +51,14 @@ const struct key *tokens_signing_key(void)
 	return key_count && !keys[0].retires_ms ? keys : NULL;
 }
 
+/* NULL also for a string with a NUL, which its issuer and we would read differently. */
+static const char *whole_text(jv value)
+{
+	const char *text = sbx_json_as_text(value);
+
+	return text && strlen(text) == sbx_json_size(value) ? text : NULL;
+}
+
 /* Without a "jti", a digest of what is signed, which no respelling of the signature changes. */
 static void name_token(const char *token, jv *claims)
 {
@@ -58,7 +66,7 @@ static void name_token(const char *token, jv *claims)
 
 	sbx_digest(digest, "", token, (size_t)(strrchr(token, '.') - token));
 	digest[32] = '\0';
-	if (!sbx_json_text(*claims, "jti"))
+	if (!whole_text(sbx_json_get(*claims, "jti")))
 		sbx_json_set(claims, "jti", jv_string(digest));
 }
 
@@ -86,7 +94,7 @@ enum reason tokens_check(const char *token, jv *claims, int64_t *ends_ms, struct
 	name_token(token, claims);
 	*ends_ms = time_claim(*claims, "exp");
 	if (!sbx_equal(sbx_json_text(*claims, "iss"), TOKEN_ISSUER) ||
-	    !sbx_json_text(*claims, "session_id") || *ends_ms <= 0)
+	    !whole_text(sbx_json_get(*claims, "session_id")) || *ends_ms <= 0)
 		return refuse(REASON_TOKEN_INVALID, "lacks the right iss, a session_id or an exp",
 			      err);
 	if (time_claim(*claims, "nbf") > sbx_time_ms())
@@ -106,12 +114,14 @@ enum reason tokens_check(const char *token, jv *claims, int64_t *ends_ms, struct
 				    : REASON_ALLOWED;
 }
 
-static int permit_list(struct source *source, const char *list, int64_t ends_ms,
-		       struct sbx_error *err)
+static int permit_list(struct source *source, jv list, int64_t ends_ms, struct sbx_error *err)
 {
-	SBX_FREE char *copy = sbx_strdup(list);
+	SBX_FREE char *copy = whole_text(list) ? sbx_strdup(whole_text(list)) : NULL;
 	struct sbx_rule rule;
 
+	if (!copy)
+		return sbx_fail(err, SBX_INVALID_REQUEST,
+				"the token's allowed_hosts is not text, or an array of it");
 	for (char *rest = copy, *text; (text = strsep(&rest, ","));) {
 		if (!text[strspn(text, " ")])
 			continue;
@@ -130,10 +140,12 @@ static int permit(struct source *source, jv claims, int64_t ends_ms, struct sbx_
 	source->review_ms = ends_ms;
 	for (size_t i = 0; i < standalone->anonymous->opening_count; i++)
 		source_open(source, &standalone->anonymous->openings[i].net, 0);
-	if (sbx_json_as_text(hosts))
-		return permit_list(source, sbx_json_as_text(hosts), ends_ms, err);
+	if (!sbx_json_is(hosts, JV_KIND_ARRAY))
+		return sbx_json_has(claims, "allowed_hosts")
+			       ? permit_list(source, hosts, ends_ms, err)
+			       : 0;
 	SBX_JSON_EACH(item, hosts)
-		if (permit_list(source, item.key ? "?" : sbx_json_as_text(item.value) ?: "?", ends_ms, err) < 0)
+		if (permit_list(source, item.value, ends_ms, err) < 0)
 			return -1;
 	return 0;
 }
