@@ -59,6 +59,14 @@ static int begins(const char *bytes, size_t size, const char *text)
 	return memcmp(bytes, text, SBX_MIN(size, length)) != 0 ? -1 : size >= length;
 }
 
+/* For the rarer methods, which are not waited for: other protocols may begin with their letters. */
+static bool has_request_line(const char *bytes, size_t size)
+{
+	const char *end = memchr(bytes, '\n', size);
+
+	return end && memmem(bytes, (size_t)(end - bytes), " HTTP/1.", strlen(" HTTP/1."));
+}
+
 static int looks_like_http(const struct sbx_buf *in)
 {
 	size_t blank = 0;
@@ -66,6 +74,8 @@ static int looks_like_http(const struct sbx_buf *in)
 
 	while (blank < in->size && (in->data[blank] == '\r' || in->data[blank] == '\n'))
 		blank++;
+	if (has_request_line(in->data + blank, in->size - blank))
+		return 1;
 	for (size_t i = 0; blank < in->size && i < SBX_COUNT(http_openings); i++) {
 		int found = begins(in->data + blank, in->size - blank, http_openings[i]);
 
@@ -108,10 +118,10 @@ static int classify(struct flow *flow)
 	    ssh = begins(in->data, in->size, "SSH-2.0-");
 	int http = looks_like_http(in);
 
+	if (tls > 0 && !flow->forwarding)
+		return check_hello(flow);
 	if (flow->forwarding || http > 0)
 		return go_on(flow, proxy_request);
-	if (tls > 0)
-		return check_hello(flow);
 	if ((!tls || !http || (!ssh && flow->port == 443)) && !flow->client.at_end)
 		return 0;
 	return go_on(flow, flow->port == 80 || (flow->port == 443 && ssh <= 0) ? proxy_request
