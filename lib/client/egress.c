@@ -37,10 +37,12 @@ static int read_rules(const char *path, jv *rules, struct sbx_error *err)
 static int expand(const char *word, jv *rules, struct sbx_error *err)
 {
 	struct stat st;
+	bool exists = !strstr(word, "://") && stat(word, &st) == 0 && S_ISREG(st.st_mode);
 
-	if (word[0] == '@' || word[0] == '/' || sbx_after(word, "./") || sbx_after(word, "../"))
+	if (word[0] == '@' || word[0] == '/' || sbx_after(word, "./") || sbx_after(word, "../") ||
+	    (exists && strchr(word, '/')))
 		return read_rules(word + (word[0] == '@'), rules, err);
-	if (stat(word, &st) == 0 && S_ISREG(st.st_mode))
+	if (exists)
 		sbx_usage_error(
 			"%s is also a file; write ./%s for the file, or https://%s for the host",
 			word, word, word);
