@@ -42,7 +42,10 @@ root_inside_is() {
 		sbx-spawn rm "$id"; sbx-services stop')" = "$1" ]
 }
 
-essentials() { as_user bats --filter-tags essential project/tests/{spawn,isolation,limits,recovery}.bats; }
+essentials() {
+	as_user bats --filter-tags essential \
+		project/tests/{spawn,isolation,limits,recovery,egress,secrets}.bats
+}
 
 @test "the essentials hold for a user with one id" {
 	stage_user ''
