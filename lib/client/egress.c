@@ -57,13 +57,14 @@ static void take_secret_values(jv *args)
 	SBX_JSON_EACH(item, sbx_json_get(*args, "secrets")) {
 		const char *text = sbx_json_as_text(item.value);
 		SBX_FREE char *name = sbx_format("%.*s", (int)strcspn(text, "@="), text);
+		const char *value = getenv(name) ?: "";
 
 		if (!*name || text[strlen(name)] != '@')
 			sbx_usage_error(
 				"--secret takes NAME@HOST; the value comes from the variable NAME");
-		if (!getenv(name) || !*getenv(name))
+		if (!*value)
 			sbx_usage_error("--secret %s: the variable is not set; export it", name);
-		sbx_json_set(&values, name, sbx_word(getenv(name)));
+		sbx_json_set(&values, name, sbx_word(value));
 	}
 	sbx_json_set(args, "secretValues", values);
 }
