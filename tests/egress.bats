@@ -57,6 +57,13 @@ hold() {
 	seen 'length == 0'
 }
 
+@test "a template's rules count beside the caller's" {
+	echo '{"allow": ["*.b.test"]}' >"$SBX_HOME/etc/templates/wide.json"
+	computer --template wide --allow a.test
+	allows a.test:443 x.b.test:443
+	denies c.test:443
+}
+
 @test "a wildcard over a public suffix, or a rule that is none, makes no computer" {
 	local rule
 	for rule in '*.com' '*.CO.UK.' '*.github.io:443'; do
@@ -211,6 +218,22 @@ hold() {
 	seen 'map(select(.kind == "request").url) == ["/echo"]'
 }
 
+@test "an address is caught like a name, and is no way to a name that is not allowed" {
+	enter_own_network
+	background nsenter -t "$holder" -n socat -d -d -lf socat.log \
+		TCP-LISTEN:80,bind=203.0.113.7,fork TCP:127.0.0.1:80
+	eventually grep -qs 'listening on' socat.log
+	computer --allow a.test
+	contains "$(get http://203.0.113.7/)" "(not_allowed)"
+	sbx-egressd allow "$id" 203.0.113.7
+	contains "$(get http://203.0.113.7/)" "(private_address)"
+	sbx-egressd allow "$id" --allow-private 203.0.113.7
+	contains "$(get -H 'Host: b.test' http://203.0.113.7/)" "(host_mismatch)"
+	seen 'all(.kind != "request")'
+	HTTP=http://203.0.113.7 reaches
+	HTTP=http://203.0.113.7 reaches -H 'Host: a.test'
+}
+
 @test "a computer's own server on port 443 stays its own" {
 	computer --allow "a.test:$HTTP_PORT"
 	background inside socat TCP-LISTEN:443,fork,bind=0.0.0.0 'SYSTEM:echo mine' </dev/null
@@ -334,7 +357,6 @@ hold() {
 @test "a removed computer leaves no rule and no descriptor in sbx-egressd" {
 	descriptors() { find "/proc/$(service_pid egressd)/fd" -lname 'socket:*' | wc -l; }
 	at_most() { (($(descriptors) <= $1)); }
-	need_root
 	computer --allow 'a.test:*'
 	reaches
 	local before

@@ -43,12 +43,12 @@ publish_repository() {
 }
 
 # Starts the origin anew on ports 80 and 443, and the services beside it, in a network namespace.
-# There, 203.0.113.7 is an address of the host's own.
+# There, 203.0.113.7 is an address of the host's own. The process $holder is in it.
 enter_own_network() {
 	need_root
 	background unshare --net sh -c \
 		'ip link set lo up && ip address add 203.0.113.7/32 dev lo && touch up && exec sleep 600'
-	local holder=$!
+	holder=$!
 	eventually test -e up
 	kill "${started[0]}"
 	rm "$origin/ports"

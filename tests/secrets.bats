@@ -119,6 +119,16 @@ print(u.urlopen(u.Request(sys.argv[1], headers={"x-key": os.environ["KEY"]})).re
 	eventually grep -qx "data: last" heard
 }
 
+@test "a WebSocket passes, with its echo masked" {
+	with_secret
+	mkfifo words
+	background inside openssl s_client -quiet -connect "api.test:$HTTPS_PORT" <>words >heard
+	printf '%s\r\n' 'GET / HTTP/1.1' 'Host: api.test' 'Connection: Upgrade' 'Upgrade: websocket' '' >words
+	eventually grep -q '^HTTP/1.1 101' heard
+	echo "<$value>" >words
+	eventually grep -qxF "<$stars>" heard
+}
+
 @test "answers are asked for uncompressed, and a compressed one is refused" {
 	with_secret
 	contains "$(ask_api gzip --compressed)" "(bad_response)"
@@ -171,6 +181,8 @@ print(u.urlopen(u.Request(sys.argv[1], headers={"x-key": os.environ["KEY"]})).re
 	KEY=abc fails invalid_request sbx-spawn create --secret KEY@api.test
 	KEY=$'sk-two\r\nX-Line: 2' run -0 fails invalid_request sbx-spawn create --secret KEY@api.test
 	[[ $output != *sk-two* ]]
+	KEY=$'sk-latin\xe9' run ! sbx-spawn create --secret KEY@api.test
+	[[ $output != *sk-latin* ]]
 	is "$(sbx-spawn ls --json)" ""
 	is "$(ls -A "$SBX_HOME/state/egressd/secrets")" ""
 }
