@@ -59,7 +59,7 @@ It is also a STAND-ALONE PROXY, for containers that sbx did not start.
 :  all public hosts, on any port unless one follows
 |  203.0.113.7, [2001:db8::7]:22
 :  an address, when a program asks for the address
-|  ./FILE, /FILE, @FILE
+|  ./FILE, DIR/FILE, @FILE
 :  the rules in that file, split by white space or commas; # starts a comment
 
 
@@ -119,10 +119,12 @@ Once the target is allowed, the client's first bytes decide:
 *HTTP/1*, on any port
 	The *Host* of every request must be the target. Bodies are streamed, and
 	hop-by-hop headers and trailers removed. The only upgrade is to WebSocket.
+	That a client has closed its side is passed on once the server has been
+	silent for 2 seconds.
 
 *Anything else*
-	Passes as it is, except on ports 80 and 443, where it must be HTTP with a
-	less usual method, or on 443 ssh.
+	Passes as it is, except on ports 80 and 443. There it is refused, but for
+	ssh on 443.
 
 Where the target is an address, the name may also be one that is allowed itself,
 and TLS may have none.
@@ -160,8 +162,8 @@ services for its keys and records.
 
 _PLACE_
 	_ADDRESS_:_PORT_, where port 0 is any free one; or the path of a unix
-	socket, with a slash in it. Anyone who can reach the socket's folder can
-	connect.
+	socket, with a slash in it, which is removed at the end. Anyone who can
+	reach the socket's folder can connect.
 
 *--tls-cert* _FILE_, *--tls-key* _FILE_, *--tls-client-ca* _FILE_
 	Speak mutual TLS. An address other than loopback requires it.
@@ -304,6 +306,8 @@ Timeouts, each account's rates, and an upstream proxy are set in *sbx.json*(5).
 :  2048, or 1/8 of the service's open files
 |  A computer's stand-ins; the oldest gives way
 :  4096
+|  Names being resolved, in all
+:  16384
 |  An HTTP head; a ClientHello; a token
 :  64; 32; 32 KiB
 

@@ -146,12 +146,14 @@ upgrade goes in _CHANGELOG.md_.
 *make check-full*
 	Adds the slow tests, which look at *SBX_TEST_FULL*.
 
-*make fuzz*
-	Fuzzes the parsers of *sbx-egressd*, with the targets in _tests/fuzz/_.
+*make fuzz* [*FUZZ=*"_a b_"] [*FUZZ_SECONDS=*30]
+	Runs libFuzzer, which takes clang, on each parser of egress in
+	_tests/fuzz/_. An input that fails is left in _out/fuzz/_; add it to that
+	target's _.seeds_ file, which *make check* replays.
 
 *make lint*
-	clang-format, clang-tidy and shellcheck. *make tidy/*_FILE_ does one C
-	file.
+	clang-format, clang-tidy, shellcheck and eslint. *make tidy/*_FILE_ does
+	one C file.
 
 *make bench*
 	See *sbx-performance*(7).

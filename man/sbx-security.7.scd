@@ -109,10 +109,10 @@ that.
 	keys, but a program can bring them.
 
 *Other protocols, on other ports*
-	Off ports 80 and 443, what does not begin as TLS or usual HTTP is checked
-	by its host and port alone. So is all that follows STARTTLS, ssh's greeting
-	or a WebSocket upgrade. An allowed proxy, ssh server or DNS-over-HTTPS
-	server leads wherever it is willing to.
+	Off ports 80 and 443, what does not begin as TLS or HTTP is checked by its
+	host and port alone, and a client can disguise HTTP so. The same holds for
+	all that follows STARTTLS, ssh's greeting or a WebSocket upgrade. An allowed
+	proxy, ssh server or DNS-over-HTTPS server leads wherever it is willing to.
 
 *A denied name under \**
 	Its server can still be reached by its address, or by another name.
