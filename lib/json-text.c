@@ -29,13 +29,26 @@ static size_t string_end(const char *text, size_t size, size_t at)
 	return size;
 }
 
-static int check_shape(const char *text, size_t size, long values, struct sbx_error *err)
+static bool follows_value(const char *text, size_t at)
+{
+	while (at && strchr(" \t\r\n", text[at - 1]))
+		at--;
+	return at && !strchr("[{,:", text[at - 1]);
+}
+
+/* Stops at a string that lacks a comma or a colon before it, and gives its offset in *stray. */
+static int check_shape(const char *text, size_t size, long values, size_t *stray,
+		       struct sbx_error *err)
 {
 	long depth = 0;
 
 	for (size_t at = 0; at < size; at++) {
 		char c = text[at];
 
+		if (c == '"' && depth > 0 && follows_value(text, at)) {
+			*stray = at;
+			break;
+		}
 		if (c == '"')
 			at = string_end(text, size, at + 1);
 		else if (c == '\0')
@@ -54,13 +67,17 @@ static int check_shape(const char *text, size_t size, long values, struct sbx_er
 
 int sbx_json_parse(const char *text, size_t size, jv *value, struct sbx_error *err)
 {
-	size_t valid = sbx_utf8_span(text, size);
+	size_t valid = sbx_utf8_span(text, size), stray = 0;
+	SBX_FREE char *shortened = NULL;
 
 	if (valid < size)
 		return sbx_fail(err, SBX_INVALID_REQUEST, "not UTF-8 at byte %zu", valid);
-	if (check_shape(text, size, 0, err) < 0)
+	if (check_shape(text, size, 0, &stray, err) < 0)
 		return -1;
-	*value = jv_parse_sized(text, (int)size);
+	/* libjq 1.6 leaks a stray string. Of a number in its place it has the same to say. */
+	if (stray)
+		shortened = sbx_format("%.*s 0 ", (int)stray, text);
+	*value = stray ? jv_parse(shortened) : jv_parse_sized(text, (int)size);
 	if (jv_is_valid(*value))
 		return 0;
 
@@ -83,7 +100,7 @@ int sbx_json_check_room(jv value, size_t size, size_t line_max, struct sbx_error
 	if (text.size + ROOM_BYTES > line_max)
 		return sbx_fail(err, SBX_LIMIT_EXCEEDED, "a line is longer than %zu MiB",
 				line_max >> 20);
-	return check_shape(text.data, text.size, ROOM_VALUES, err);
+	return check_shape(text.data, text.size, ROOM_VALUES, &(size_t){ 0 }, err);
 }
 
 static void print_escape(struct sbx_buf *out, unsigned char c)
