@@ -75,7 +75,9 @@ static int find_name(struct cursor hello, char host[SBX_HOST_SIZE], struct sbx_e
 
 int hello_parse(const char *bytes, size_t size, char host[SBX_HOST_SIZE], struct sbx_error *err)
 {
-	struct cursor stream = { (const unsigned char *)bytes, size };
+	/* What lies past the limit is never read, or the verdict would depend on how fast it came.
+	 */
+	struct cursor stream = { (const unsigned char *)bytes, SBX_MIN(size, HELLO_MAX) };
 	SBX_BUF message = { 0 };
 
 	while (stream.left) {

@@ -4,6 +4,7 @@
  */
 #include "http.h"
 
+#include <ctype.h>
 #include <strings.h>
 
 static const char *const hop_by_hop[] = {
@@ -18,8 +19,15 @@ static const char *const hop_by_hop[] = {
 	"upgrade",
 };
 
+/* llhttp lets any byte into a reason phrase. */
 static int on_line(llhttp_t *parser, const char *bytes, size_t size)
 {
+	for (size_t at = 0; at < size; at++) {
+		if (iscntrl((unsigned char)bytes[at]) && bytes[at] != '\t') {
+			llhttp_set_error_reason(parser, "a control character in its first line");
+			return HPE_USER;
+		}
+	}
 	sbx_buf_add(&((struct http *)parser->data)->line, bytes, size);
 	return 0;
 }

@@ -29,9 +29,10 @@ struct mask *mask_new(void)
 	return SBX_NEW(struct mask);
 }
 
-#define EACH_VALUE(value, mask)                       \
-	for (const char *value = (mask)->values.data; \
-	     value < (mask)->values.data + (mask)->values.size; value += strlen(value) + 1)
+#define EACH_VALUE(value, mask)                                          \
+	for (const char *value = (mask)->values.data;                    \
+	     value && value < (mask)->values.data + (mask)->values.size; \
+	     value += strlen(value) + 1)
 
 bool mask_add(struct mask *mask, const char *value)
 {

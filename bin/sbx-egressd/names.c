@@ -12,10 +12,11 @@
 
 /* Past this, the oldest gives way. */
 #define NAMES_MAX 4096
+/* Only names that were chosen to collide need more, and each costs a pass over them all. */
+#define PROBES_MAX 8
 #define TTL_SECONDS 30
 
-/* A name has the same address after our restart, so one that a client has kept is never another's.
- */
+/* The same after our restart, so an address that a client has kept is never another name's. */
 static uint32_t usual_address(const char *host)
 {
 	return SBX_STAND_IN_FIRST +
@@ -41,14 +42,18 @@ const char *names_find(const struct source *source, uint32_t address)
 	return host;
 }
 
+/* 0 if there is none to be had. */
 static uint32_t stand_in_for(struct source *source, const char *host)
 {
 	uint32_t address = usual_address(host);
 	struct stand_in *slot;
+	int probes = 0;
 
 	for (const char *holder; (holder = given_to(source, address));) {
 		if (sbx_equal(holder, host))
 			return address;
+		if (++probes == PROBES_MAX)
+			return 0;
 		address = SBX_STAND_IN_FIRST +
 			  (address + 1 - SBX_STAND_IN_FIRST) % SBX_STAND_IN_COUNT;
 	}
@@ -106,23 +111,19 @@ void names_answer(struct source *source, const char *bytes, size_t size, struct 
 	if (size < NS_HFIXEDSZ || query[2] & 0x80)
 		return;
 
-	unsigned char header[NS_HFIXEDSZ] = {
-		query[0],
-		query[1],
-		0x84 | (query[2] & 0x79),
-		0x80 | (!end	? ns_r_formerr
-			: named ? ns_r_noerror
-				: ns_r_nxdomain),
-		0,
-		end != 0,
-		0,
-		wants_address,
-	};
+	uint32_t address = wants_address ? stand_in_for(source, host) : 0;
+	int code = !end			       ? ns_r_formerr
+		   : !named		       ? ns_r_nxdomain
+		   : wants_address && !address ? ns_r_servfail
+					       : ns_r_noerror;
+	unsigned char header[NS_HFIXEDSZ] = { query[0],	   query[1],	0x84 | (query[2] & 0x79),
+					      0x80 | code, 0,		end != 0,
+					      0,	   address != 0 };
 
 	sbx_buf_add(reply, header, sizeof(header));
 	sbx_buf_add(reply, query + NS_HFIXEDSZ, end ? end - NS_HFIXEDSZ : 0);
-	if (wants_address)
-		add_answer(reply, stand_in_for(source, host));
+	if (address)
+		add_answer(reply, address);
 }
 
 void names_free(struct source *source)
