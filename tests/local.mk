@@ -5,9 +5,52 @@ check_PROGRAMS += out/tests/bench-tunnels
 out_tests_bench_tunnels_SOURCES = tests/bench/tunnels.c
 out_tests_bench_tunnels_LDADD =
 
-check_PROGRAMS += out/tests/unit-conn out/tests/unit-text
+check_PROGRAMS += out/tests/unit-conn out/tests/unit-egress out/tests/unit-text
 out_tests_unit_conn_SOURCES = tests/unit/conn.c
+out_tests_unit_egress_SOURCES = tests/unit/egress.c bin/sbx-egressd/hello.c bin/sbx-egressd/names.c
 out_tests_unit_text_SOURCES = tests/unit/text.c
+
+# Each target is built twice: with replay.c for make check, and with libFuzzer for make fuzz.
+replay_sources = tests/fuzz/fuzz.h tests/fuzz/replay.c
+check_PROGRAMS += out/tests/fuzz-dns out/tests/fuzz-hello out/tests/fuzz-http out/tests/fuzz-jwt \
+	out/tests/fuzz-mask out/tests/fuzz-rules
+out_tests_fuzz_dns_SOURCES = $(replay_sources) tests/fuzz/dns.c bin/sbx-egressd/names.c
+out_tests_fuzz_hello_SOURCES = $(replay_sources) tests/fuzz/hello.c bin/sbx-egressd/hello.c
+out_tests_fuzz_http_SOURCES = $(replay_sources) tests/fuzz/http.c bin/sbx-egressd/http.c
+out_tests_fuzz_http_LDADD = $(LLHTTP_LIBS) $(LDADD)
+EXTRA_out_tests_fuzz_http_DEPENDENCIES = $(llhttp_objects)
+out_tests_fuzz_jwt_SOURCES = $(replay_sources) tests/fuzz/jwt.c bin/sbx-egressd/jwt.c
+out_tests_fuzz_mask_SOURCES = $(replay_sources) tests/fuzz/mask.c bin/sbx-egressd/mask.c
+out_tests_fuzz_rules_SOURCES = $(replay_sources) tests/fuzz/rules.c
+
+FUZZ = rules hello dns http jwt mask
+FUZZ_SECONDS = 30
+fuzz_cc = clang -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
+fuzz_headers = config.h $(wildcard $(addprefix $(srcdir)/,lib/*.h lib/*/*.h bin/sbx-egressd/*.h \
+	tests/fuzz/*.h))
+fuzz_objects = $(patsubst %,out/fuzz/obj/%.o,$(addprefix lib/,base error id json json-text text \
+	net/address net/rule) $(addprefix bin/sbx-egressd/,hello http jwt mask names)) \
+	$(llhttp_objects:out/%=out/fuzz/obj/%)
+
+out/fuzz/obj/%.o: $(srcdir)/%.c $(fuzz_headers)
+	$(AM_V_CC)$(MKDIR_P) $(@D) && $(fuzz_cc) -std=gnu11 $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) \
+		-U_FORTIFY_SOURCE -c -o $@ $<
+
+out/fuzz/obj/llhttp/%.o: $(LLHTTP_SOURCE_DIR)/%.c
+	$(AM_V_CC)$(MKDIR_P) $(@D) && $(fuzz_cc) $(LLHTTP_CFLAGS) -w -c -o $@ $<
+
+out/fuzz/parsers.a: $(fuzz_objects)
+	$(AM_V_AR)rm -f $@ && $(AR) crs $@ $^
+
+$(addprefix out/fuzz/,$(FUZZ)): out/fuzz/%: out/fuzz/obj/tests/fuzz/%.o out/fuzz/parsers.a
+	$(AM_V_CCLD)$(fuzz_cc) -o $@ $^ $(filter-out %.o,$(LLHTTP_LIBS)) $(NET_LIBS) $(CRYPTO_LIBS) \
+		$(JQ_LIBS)
+
+fuzz: $(addprefix out/fuzz/,$(FUZZ))
+	$(with_build) $(srcdir)/tests/fuzz/run $(FUZZ_SECONDS) $(FUZZ)
+
+clean-local:
+	rm -rf out/fuzz
 
 EXTRA_DIST += tests .clang-format .clang-tidy .eslintrc.json
 # A build in the checkout leaves its own files among the tests.
@@ -39,4 +82,4 @@ lint: $(addprefix tidy/,$(filter %.c,$(c_files)))
 tidy/%: $(BUILT_SOURCES)
 	@clang-tidy --quiet $(srcdir)/$* -- -std=gnu11 $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) 2>/dev/null
 
-.PHONY: check-full bench lint
+.PHONY: check-full bench fuzz lint

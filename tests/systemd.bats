@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # The units, with systemd as PID 1: in a container, or in the machine that guest.bats has booted.
-# shellcheck disable=SC2016,SC2030,SC2031,SC2034,SC2154
+# shellcheck disable=SC2016,SC2030,SC2031,SC2034,SC2153,SC2154
 
 load common
 load booted

@@ -8,3 +8,7 @@
 @test "lines and frames, cut up in every way" {
 	"$SBX_BUILD/out/tests/unit-conn"
 }
+
+@test "a ClientHello at its limit, and names that collide or are too many" {
+	"$SBX_BUILD/out/tests/unit-egress"
+}
