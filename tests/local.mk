@@ -7,7 +7,10 @@ out_tests_bench_tunnels_LDADD =
 
 check_PROGRAMS += out/tests/unit-conn out/tests/unit-egress out/tests/unit-text
 out_tests_unit_conn_SOURCES = tests/unit/conn.c
-out_tests_unit_egress_SOURCES = tests/unit/egress.c bin/sbx-egressd/hello.c bin/sbx-egressd/names.c
+out_tests_unit_egress_SOURCES = tests/unit/egress.c bin/sbx-egressd/hello.c \
+	bin/sbx-egressd/http.c bin/sbx-egressd/names.c
+out_tests_unit_egress_LDADD = $(LLHTTP_LIBS) $(LDADD)
+EXTRA_out_tests_unit_egress_DEPENDENCIES = $(llhttp_objects)
 out_tests_unit_text_SOURCES = tests/unit/text.c
 
 # Each target is built twice: with replay.c for make check, and with libFuzzer for make fuzz.

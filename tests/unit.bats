@@ -9,6 +9,6 @@
 	"$SBX_BUILD/out/tests/unit-conn"
 }
 
-@test "a ClientHello at its limit, and names that collide or are too many" {
+@test "HTTP's line ends, a ClientHello at its limit, and names that collide or are too many" {
 	"$SBX_BUILD/out/tests/unit-egress"
 }

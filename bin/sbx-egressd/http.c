@@ -19,11 +19,13 @@ static const char *const hop_by_hop[] = {
 	"upgrade",
 };
 
-/* llhttp lets any byte into a reason phrase. */
+/* llhttp lets any byte into a reason phrase, and tabs into a target, where servers split at them.
+ */
 static int on_line(llhttp_t *parser, const char *bytes, size_t size)
 {
 	for (size_t at = 0; at < size; at++) {
-		if (iscntrl((unsigned char)bytes[at]) && bytes[at] != '\t') {
+		if (iscntrl((unsigned char)bytes[at]) &&
+		    (bytes[at] != '\t' || parser->type == HTTP_REQUEST)) {
 			llhttp_set_error_reason(parser, "a control character in its first line");
 			return HPE_USER;
 		}
@@ -52,9 +54,28 @@ static int on_header_end(llhttp_t *parser)
 	return on_header(parser, "", 1);
 }
 
+/* llhttp 8 takes any byte for the LF after a CR, and any two for the CRLF after a chunk. */
+static bool line_ends_hold(struct http *http, const char *end)
+{
+	for (; http->checked < end; http->checked++) {
+		if (http->due && *http->checked != http->due) {
+			llhttp_set_error_reason(&http->parser, "a line or a chunk lacks its CRLF");
+			return false;
+		}
+		http->due = *http->checked == '\r' ? '\n' : '\0';
+	}
+	return true;
+}
+
 static int on_content(llhttp_t *parser, const char *bytes, size_t size)
 {
-	sbx_buf_add(((struct http *)parser->data)->content, bytes, size);
+	struct http *http = parser->data;
+
+	if (!line_ends_hold(http, bytes))
+		return HPE_USER;
+	http->checked = bytes + size;
+	http->due = parser->content_length ? '\0' : '\r';
+	sbx_buf_add(http->content, bytes, size);
 	return 0;
 }
 
@@ -93,12 +114,14 @@ void http_free(struct http *http)
 /* Returns how much it took. */
 static ssize_t parse(struct http *http, struct sbx_buf *in, struct sbx_error *err)
 {
-	llhttp_errno_t status = llhttp_execute(&http->parser, in->data, in->size);
-	size_t taken = status == HPE_PAUSED
-			       ? (size_t)(llhttp_get_error_pos(&http->parser) - in->data)
-			       : in->size;
+	llhttp_errno_t status;
+	size_t taken;
 
-	if (status != HPE_OK && status != HPE_PAUSED)
+	http->checked = in->data;
+	status = llhttp_execute(&http->parser, in->data, in->size);
+	taken = status == HPE_PAUSED ? (size_t)(llhttp_get_error_pos(&http->parser) - in->data)
+				     : in->size;
+	if ((status != HPE_OK && status != HPE_PAUSED) || !line_ends_hold(http, in->data + taken))
 		return sbx_fail(err, SBX_INVALID_REQUEST, "not valid HTTP: %s",
 				llhttp_get_error_reason(&http->parser));
 	llhttp_resume(&http->parser);

@@ -26,6 +26,10 @@ struct http {
 	int64_t left;
 	/* While chunks are parsed: where their content goes. */
 	struct sbx_buf *content;
+	/* How far the input's line ends have been checked, and the byte that must come next, or 0.
+	 */
+	const char *checked;
+	char due;
 };
 
 /* Starts on a new message. The zero value may be given. */

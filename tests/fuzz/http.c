@@ -127,6 +127,8 @@ static void check(llhttp_type_t type, const char *bytes, size_t size)
 	}
 	if (whole.failed || whole.http.stage == HTTP_AT_HEAD)
 		return;
+	if (whole.http.stage == HTTP_AT_END)
+		REQUIRE(bytes[whole.taken - 1] == '\n');
 	check_head(&whole.http);
 	check_written_anew(&whole.http);
 }

@@ -1,8 +1,8 @@
-/* The parsers of egress at their limits, which lie further out than a fuzzer's inputs reach. */
+/* The parsers of egress where no property of tests/fuzz tells the answer, or no seed reaches. */
 #include <arpa/inet.h>
 #include <arpa/nameser.h>
 
-#include "bin/sbx-egressd/flow.h"
+#include "bin/sbx-egressd/http.h"
 #include "check.h"
 #include "lib/net/guest.h"
 
@@ -89,8 +89,35 @@ static void test_many_names(void)
 	names_free(&source);
 }
 
+static bool is_whole_request(const char *text)
+{
+	struct http http = { 0 };
+	struct sbx_error err;
+	SBX_BUF content = { 0 };
+	SBX_BUF in = { 0 };
+	bool sound;
+
+	sbx_buf_add_text(&in, text);
+	http_reset(&http, HTTP_REQUEST);
+	sound = http_read_head(&http, &in, &err) == 0 &&
+		(!http.chunked || http_read_chunks(&http, &in, &content, &err) == 0);
+	http_free(&http);
+	return sound && http.stage == HTTP_AT_END;
+}
+
+#define CHUNKED "PUT / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n"
+
+static void test_line_ends(void)
+{
+	CHECK(is_whole_request(CHUNKED "3\r\n\rx\r\r\n1\r\n\n\r\n0\r\n\r\n"));
+	CHECK(!is_whole_request(CHUNKED "3\r\nabcde0\r\n\r\n"));
+	CHECK(!is_whole_request(CHUNKED "3\rxabc\r\n0\r\n\r\n"));
+	CHECK(!is_whole_request("GET / HTTP/1.1\r\n\rx"));
+}
+
 int main(void)
 {
+	test_line_ends();
 	CHECK(parse_hello(31) == 1);
 	CHECK(parse_hello(33) == -1);
 	test_collisions();
