@@ -127,8 +127,9 @@ sanitized() { grep -q libasan "/proc/$proxy_pid/maps"; }
 @test "a server that closes after its response, inside a tunnel, loses none of it" {
 	make_big
 	{ printf 'HTTP/1.1 200 OK\r\nContent-Length: 12000001\r\n\r\n' && cat "$big"; } >"$origin/files/sized"
-	get -o "$tmp/got" --limit-rate 30M --proxytunnel "http://$a/raw/sized/end"
-	cmp "$big" "$tmp/got"
+	{ message "CONNECT $a HTTP/1.1" && message 'GET /raw/sized/end HTTP/1.1' "Host: $a"; } |
+		socat -b 1024 -t 30 - "TCP:$proxy,rcvbuf=16384,shut-none" >"$tmp/got"
+	tail -c 12000001 "$tmp/got" | cmp - "$big"
 }
 
 @test "a response that is cut short does not look whole" {
@@ -444,6 +445,19 @@ sanitized() { grep -q libasan "/proc/$proxy_pid/maps"; }
 	few_again() { (($(descriptors) <= sockets)); }
 	eventually few_again
 	sanitized || (($(resident_kb) - memory < 512))
+}
+
+@test "short of descriptors, it turns the newest away on record, and serves those it has" {
+	local first others=()
+	ulimit -n 256
+	proxy_start --listen 127.0.0.1:0 --allow-private 127.0.0.0/8
+	tunnel
+	first=$held
+	for _ in {1..100}; do hold && others+=("$held"); done
+	egress_record '.reason == "rate_limited"'
+	held=$first echoes
+	for held in "${others[@]}"; do exec {held}>&-; done
+	eventually passes 2>/dev/null
 }
 
 # Sets $upstream to another proxy, with services of its own, and $pass to a token for it.
