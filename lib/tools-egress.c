@@ -21,7 +21,9 @@ const struct sbx_action sbx_egress_actions[] = {
 		NULL,
 		SBX_PARAMS(
 			{ "deny", SBX_STRING, "Rules; one without a port is for all ports.", SBX_LIST,
-			  .required = true, .audited = true },
+			  .audited = true },
+			{ "closePrivate", SBX_STRING, "Private networks to close again, for good.",
+			  SBX_LIST, .max = 64, OPTION("close-private", "CIDR") },
 			RULE_TTL),
 		.service = "egressd", .targeted = true, .rescue = true,
 	},

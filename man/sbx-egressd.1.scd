@@ -7,7 +7,7 @@ sbx-egressd - let allowed traffic out, and account for it
 # SYNOPSIS
 
 *sbx-egressd allow* [*--allow-private* _CIDR_] [*--ttl* _D_] _ID_ [_RULE_]...++
-*sbx-egressd deny* [*--ttl* _D_] _ID_ _RULE_...++
+*sbx-egressd deny* [*--ttl* _D_] [*--close-private* _CIDR_] _ID_ [_RULE_]...++
 *sbx-egressd check* [*--json*] _ID_ _HOST_:_PORT_++
 *sbx-egressd show* [*--json*] _ID_++
 *sbx-egressd serve* [*--check*]
@@ -32,7 +32,8 @@ It is also a STAND-ALONE PROXY, for containers that sbx did not start.
 
 *deny*
 	Add rules that refuse, for good or for *--ttl*. Unlike *allow*, any token
-	that reaches the computer may do this.
+	that reaches the computer may do this. *--close-private* takes back, for
+	good, each *--allow-private* that lies within _CIDR_.
 
 *check*
 	Print *allow*, or *deny* and the reason. It connects to nothing and asks

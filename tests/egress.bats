@@ -325,10 +325,8 @@ hold() {
 	background inside sh -c 'echo ready; while read -r path; do curl -sS "$0/$path"; done' "$HTTP" \
 		<>paths >said
 	eventually grep -q ready said
-	# Without a supervisor, the next command is what starts sbx-spawn. Traffic waits for that.
 	kill_service spawn
 	echo first >paths
-	sbx-spawn ls
 	eventually grep -q /first said
 	kill_service egressd
 	echo second >paths
@@ -367,4 +365,15 @@ hold() {
 	sbx-spawn rm "$id"
 	eventually at_most $((before - 3))
 	is "$(sql egressd 'SELECT count(*) FROM rules')" 0
+}
+
+@test "a private network can be closed again, whole, and its connections end" {
+	computer --allow "a.test:$RAW_PORT"
+	hold a.test
+	fails conflict sbx-egressd deny "$id" --close-private 127.0.0.1
+	opened=$(sbx-egressd show --json "$id" | jq -r 'select(.kind == "private").rule')
+	is "$opened" 127.0.0.0/8
+	sbx-egressd deny "$id" --close-private 0.0.0.0/0
+	eventually grep -qE 'ended|ECONNRESET' a.test.fate
+	contains "$(talk "a.test:$RAW_PORT" <<<hello)" "(private_address)"
 }

@@ -44,6 +44,8 @@ int allow_run(const struct sbx_invocation *invocation, struct sbx_error *err)
 
 int deny_run(const struct sbx_invocation *invocation, struct sbx_error *err)
 {
+	if (invocation->count == 1 && !sbx_json_has(invocation->args, "closePrivate"))
+		sbx_usage_error("deny takes a RULE, or --close-private");
 	return call("deny", invocation->operands[0], with_rules(invocation, "deny", 1), NULL, err);
 }
 

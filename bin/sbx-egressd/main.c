@@ -56,8 +56,8 @@ static int serve(const struct sbx_invocation *invocation, struct sbx_error *err)
 static const struct sbx_command commands[] = {
 	{ "allow", "ID [RULE...]", "Let a computer reach more.", allow_run, 1, -1,
 	  "egress", "allow", "allow" },
-	{ "deny", "ID RULE...", "Keep a computer from hosts, and close its connections to them.",
-	  deny_run, 2, -1, "egress", "deny" },
+	{ "deny", "ID [RULE...]", "Keep a computer from hosts, and close its connections to them.",
+	  deny_run, 1, -1, "egress", "deny" },
 	{ "check", "ID HOST:PORT", "Say whether it would be allowed, and connect to nothing.",
 	  check_run, 2, 2, .options = SBX_PARAMS(SBX_OPTION_JSON) },
 	{ "show", "ID", "List a computer's rules, its secrets, and what it was refused.",

@@ -32,6 +32,40 @@ static int store_parsed(const char *id, const char *kind, const struct sbx_rule 
 	return store_rule(id, kind, text, expires_ms, err);
 }
 
+/* Half an opening cannot be taken away, and must not seem to have been. */
+static int close_private(const char *id, const char *text, struct sbx_error *err)
+{
+	SBX_JSON rows = jv_invalid();
+	struct sbx_net closed, opened;
+
+	if (sbx_net_parse(text, &closed, err) < 0 ||
+	    sbx_db_run(store, "SELECT * FROM rules WHERE computerId = ? AND kind = 'private'",
+		       SBX_VALUES(jv_string(id)), &rows, err) < 0)
+		return -1;
+	SBX_JSON_EACH(row, rows) {
+		const char *rule = sbx_json_text(row.value, "rule");
+
+		if (sbx_net_parse(rule, &opened, err) < 0)
+			return -1;
+		if (!sbx_net_covers(&closed, &opened) && sbx_net_covers(&opened, &closed))
+			return sbx_fail(err, SBX_CONFLICT, "%s is part of %s; close all of that",
+					text, rule);
+		if (sbx_net_covers(&closed, &opened) &&
+		    sbx_db_run(store, "DELETE FROM rules WHERE seq = ?",
+			       SBX_VALUES(sbx_json_copy(row.value, "seq")), NULL, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static int close_all(const char *id, jv nets, struct sbx_error *err)
+{
+	SBX_JSON_EACH(item, nets)
+		if (close_private(id, sbx_json_as_text(item.value), err) < 0)
+			return -1;
+	return 0;
+}
+
 static int store_all(const char *id, jv wishes, struct sbx_error *err)
 {
 	int64_t ttl_ms = sbx_json_integer(wishes, "ttlMs", 0),
@@ -71,6 +105,7 @@ static int change_within(const char *id, jv wishes, struct sbx_error *err)
 	    sbx_db_run(store, "DELETE FROM rules WHERE computerId = ? AND expiresAt <= ?",
 		       SBX_VALUES(jv_string(id), sbx_json_of_integer(sbx_time_ms())), NULL,
 		       err) < 0 ||
+	    close_all(id, sbx_json_get(wishes, "closePrivate"), err) < 0 ||
 	    store_all(id, wishes, err) < 0 ||
 	    sbx_db_row(store, "SELECT count(*) AS count FROM rules WHERE computerId = ?",
 		       SBX_VALUES(jv_string(id)), &row, err) < 0)

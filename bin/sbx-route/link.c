@@ -2,7 +2,7 @@
  * Each client has its own connection to each computer and service that it calls. So one that stalls
  * or lies holds up only its own callers, and a client's hanging up is passed on by closing.
  */
-#include "lib/launch.h"
+
 #include "lib/paths.h"
 #include "lib/sock.h"
 #include "route.h"
@@ -52,9 +52,6 @@ static int connect_link(struct link *link, const char *service, struct sbx_error
 	if (fd < 0)
 		return sbx_fail_errno(err, "reach computer %s", link->peer);
 	sbx_rpc_open(&link->rpc, fd);
-	/* It is what notices the computer's first traffic. The call itself can do without. */
-	if (!sbx_service_pid("spawn"))
-		sbx_fd_close(&(int){ sbx_launch_connect("spawn", err) });
 	return 0;
 }
 

@@ -3,9 +3,31 @@
 #include "lib/launch.h"
 #include "route.h"
 
+#define RELAUNCH_MS SBX_SECONDS(1)
+
+static void keep_spawn(void *unused);
+
+static void on_spawn_lost(void *unused)
+{
+	static struct sbx_timer timer;
+
+	sbx_timer_start(&timer, RELAUNCH_MS, keep_spawn, unused);
+}
+
+/* Computers need sbx-spawn between calls: it is what notices their first traffic. */
+static void keep_spawn(void *unused)
+{
+	static struct sbx_rpc spawn = { .lost = on_spawn_lost };
+	struct sbx_error err;
+
+	(void)unused;
+	if (sbx_rpc_reach(&spawn, "spawn", &err) < 0)
+		sbx_report(&err);
+}
+
 static int start(struct sbx_error *err)
 {
-	static const char *const others[] = { "authz", "audit", "spawn", "egressd" };
+	static const char *const others[] = { "authz", "audit", "egressd" };
 
 	/* One that cannot start is tried again by the first call that needs it. */
 	for (size_t i = 0; i < SBX_COUNT(others); i++) {
@@ -14,6 +36,8 @@ static int start(struct sbx_error *err)
 		if (fd < 0)
 			sbx_report(err);
 	}
+	if (!sbx_service_managed())
+		keep_spawn(NULL);
 	return 0;
 }
 
