@@ -66,6 +66,11 @@ bool sbx_equal(const char *a, const char *b)
 	return a && b ? strcmp(a, b) == 0 : a == b;
 }
 
+int sbx_compare_names(const void *a, const void *b)
+{
+	return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
 const char *sbx_after(const char *text, const char *prefix)
 {
 	size_t size = strlen(prefix);

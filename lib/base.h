@@ -49,6 +49,8 @@ SBX_PRINTF(1) char *sbx_format(const char *format, ...);
 
 /* NULL equals only NULL. */
 bool sbx_equal(const char *a, const char *b);
+/* For qsort() and tsearch(), over what begins with a pointer to its name. */
+int sbx_compare_names(const void *a, const void *b);
 /* What follows the prefix in text, or NULL. */
 const char *sbx_after(const char *text, const char *prefix);
 

@@ -218,6 +218,20 @@ static jv url_audited(const char *url)
 	return jv_string_fmt("%.*s%.*s", host, url, end - (int)(at_sign + 1 - url), at_sign + 1);
 }
 
+/* A rule may have been typed as a whole URL, and is on record even if it is refused for that. */
+static jv rules_audited(jv rules)
+{
+	jv audited = jv_array();
+
+	SBX_JSON_EACH(rule, rules) {
+		const char *text = sbx_json_as_text(rule.value);
+
+		sbx_json_append(&audited,
+				strpbrk(text, "@?#") ? url_audited(text) : jv_copy(rule.value));
+	}
+	return audited;
+}
+
 jv sbx_schema_audited(const struct sbx_param *params, jv object)
 {
 	jv audited = jv_invalid();
@@ -229,6 +243,8 @@ jv sbx_schema_audited(const struct sbx_param *params, jv object)
 			continue;
 		if (params->type == SBX_ENV)
 			value = jv_keys(jv_copy(value));
+		else if (params->type == SBX_URL && params->shape == SBX_LIST)
+			value = rules_audited(value);
 		else if (params->type == SBX_URL)
 			value = url_audited(sbx_json_as_text(value));
 		else

@@ -20,7 +20,7 @@ const struct sbx_action sbx_egress_actions[] = {
 		"egress", "deny", "Keep a computer from hosts, and close its connections to them.",
 		NULL,
 		SBX_PARAMS(
-			{ "deny", SBX_STRING, "Rules; one without a port is for all ports.", SBX_LIST,
+			{ "deny", SBX_URL, "Rules; one without a port is for all ports.", SBX_LIST,
 			  .audited = true },
 			{ "closePrivate", SBX_STRING, "Private networks to close again, for good.",
 			  SBX_LIST, .max = 64, OPTION("close-private", "CIDR") },

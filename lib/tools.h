@@ -79,10 +79,10 @@ static inline bool sbx_action_targeted(const struct sbx_action *action)
 			.choices = sbx_capability_names, .audited = true, \
 			.option = "capabilities", .value = "LIST"         \
 	}
-#define SBX_PARAM_ALLOW(help_)                                                           \
-	{                                                                                \
-		"allow", SBX_STRING, help_, SBX_LIST, .max = 1024, .audited = true,      \
-						      .option = "allow", .value = "RULE" \
+#define SBX_PARAM_ALLOW(help_)                                                        \
+	{                                                                             \
+		"allow", SBX_URL, help_, SBX_LIST, .max = 1024, .audited = true,      \
+						   .option = "allow", .value = "RULE" \
 	}
 #define SBX_PARAM_ALLOW_PRIVATE                                                               \
 	{                                                                                     \

@@ -146,7 +146,8 @@ also inside *Basic* credentials. A placeholder in a URL or a body, in plain HTTP
 or for another host stays as it is.
 
 Responses are asked for uncompressed, and one that is compressed anyway is
-refused. An exact echo of the value becomes as many stars.
+refused. *Range* is removed, so that nothing comes back in pieces. An exact echo
+of the value, also within base64, becomes as many stars.
 
 The certificate comes from an authority that this computer alone trusts. It is
 in _/etc/ssl/sbx.crt_ and _/etc/ssl/certs/ca-certificates.crt_, to which
@@ -304,7 +305,7 @@ Timeouts, each account's rates, and an upstream proxy are set in *sbx.json*(5).
 |  A secret's value, one line of at least 4 bytes
 :  4096 bytes
 |  A computer's open connections
-:  2048, or 1/8 of the service's open files
+:  2048, or a third of what is left; an account, as many as are left
 |  A computer's stand-ins; the oldest gives way
 :  4096
 |  Names being resolved, in all

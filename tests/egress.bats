@@ -312,6 +312,7 @@ hold() {
 	reaches
 	kill_service spawn
 	reaches
+	eventually service_pid spawn
 	kill_service spawn
 	kill_service egressd
 	reaches
@@ -376,4 +377,40 @@ hold() {
 	sbx-egressd deny "$id" --close-private 0.0.0.0/0
 	eventually grep -qE 'ended|ECONNRESET' a.test.fate
 	contains "$(talk "a.test:$RAW_PORT" <<<hello)" "(private_address)"
+}
+
+@test "a computer that is full of rules can still be denied everything" {
+	computer --allow a.test
+	seq -f 'h%g.test' 4094 >many
+	sbx-egressd deny "$id" ./many
+	fails limit_exceeded sbx-egressd allow "$id" b.test
+	sbx-egressd deny "$id" '*'
+	denies a.test:443
+}
+
+@test "a rule's password and query stay out of the audit" {
+	fails invalid_request sbx-spawn create --allow 'https://me:hunter2@a.test/x?key=hunter2'
+	on_record 'any(.args.allow == ["https://a.test/x"]) and (tostring | contains("hunter2") | not)'
+}
+
+@test "an empty line does not hide a request for another host" {
+	computer --allow "a.test:$HTTP_PORT"
+	contains "$(inside sh -c '{ echo; sleep 0.2; printf "GET / HTTP/1.1\r\nHost: b.test\r\n\r\n"; } |
+		socat -t 30 - "TCP:$0"' "a.test:$HTTP_PORT")" host_mismatch
+	seen 'all(.kind != "request")'
+}
+
+@test "one account's open connections leave room for another's" {
+	local alice mine own
+	sbx-services stop
+	(ulimit -n 496 && sbx-services start)
+	alice=$(sbx-authz token --account alice)
+	for mine in 1 2 3 4 5 6 7 8 9; do
+		mine=$(with "$alice" sbx-spawn create)
+		with "$alice" sbx-exec -n "$mine" -- bash -c 'for _ in {1..60}; do
+			exec {fd}<>"/dev/tcp/127.0.0.1/${SBX_PROXY##*:}"; done; sleep 60 &'
+	done
+	soon_on_record 'any(.account == "alice" and .reason == "rate_limited")'
+	own=$(sbx-spawn create --allow "a.test:$HTTP_PORT" --allow-private 127.0.0.0/8)
+	id=$own reaches
 }

@@ -186,3 +186,14 @@ print(u.urlopen(u.Request(sys.argv[1], headers={"x-key": os.environ["KEY"]})).re
 	is "$(sbx-spawn ls --json)" ""
 	is "$(ls -A "$SBX_HOME/state/egressd/secrets")" ""
 }
+
+@test "an echo is masked inside base64 on any connection, and cannot be had in ranges" {
+	local user
+	with_secret
+	for user in a ab abc; do
+		printf '%s:%s' "$user" "$value" | base64 >"$origin/files/kept"
+		contains "$(get "$API/files/kept")" '********************************'
+	done
+	ask_api echo -r 0-9
+	last_request '.headers | has("range") | not'
+}

@@ -117,8 +117,11 @@ static int see_through(const struct sandbox *sandbox, pid_t pid, int fd, jv requ
 	shutdown(fd, SHUT_WR);
 	/* Without capture there is still the proxy port, but a create that has rules expects more.
 	 */
-	if (capture_start(err) < 0 && sbx_json_flag(request, "capture"))
-		return -1;
+	if (capture_start(err) < 0) {
+		if (sbx_json_flag(request, "capture"))
+			return -1;
+		sbx_log("%s has only its proxy port: %s", sandbox->id, err->message);
+	}
 	/* It is confined, and about to become sbx-devd. Calls can wait on its socket already. */
 	if (expect(fd, "\n", err) < 0)
 		return -1;

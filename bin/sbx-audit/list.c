@@ -8,8 +8,8 @@
 
 static jv detail_of(jv record)
 {
-	static const char *const keys[] = { "reason",	"code",	    "count",
-					    "exitCode", "timedOut", "through" };
+	static const char *const keys[] = { "reason",  "code",	"target",   "port",	"bytesOut",
+					    "bytesIn", "count", "exitCode", "timedOut", "through" };
 	jv args = sbx_json_get(record, "args");
 	SBX_BUF text = { 0 };
 

@@ -22,21 +22,16 @@ struct meter {
 static void *meters;
 static struct sbx_timer flush_soon;
 
-static int compare(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static struct meter *meter_of(const char *account)
 {
-	struct meter **known = tfind(&account, &meters, compare), *meter;
+	struct meter **known = tfind(&account, &meters, sbx_compare_names), *meter;
 
 	if (known)
 		return *known;
 	meter = SBX_NEW(struct meter);
 	meter->account = sbx_strdup(account);
 	meter->day_started_ms = sbx_uptime_ms();
-	if (!tsearch(meter, &meters, compare))
+	if (!tsearch(meter, &meters, sbx_compare_names))
 		abort();
 	return meter;
 }

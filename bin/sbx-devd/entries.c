@@ -59,14 +59,9 @@ struct selection {
 	bool more;
 };
 
-static int compare_names(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static void selection_trim(struct selection *selection, size_t keep)
 {
-	qsort(selection->names, selection->count, sizeof(char *), compare_names);
+	qsort(selection->names, selection->count, sizeof(char *), sbx_compare_names);
 	selection->more |= selection->count > keep;
 	while (selection->count > keep)
 		free(selection->names[--selection->count]);

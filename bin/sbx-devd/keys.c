@@ -39,11 +39,6 @@ static TAILQ_HEAD(, key) kept = TAILQ_HEAD_INITIALIZER(kept);
 static size_t key_count, reply_bytes;
 static char *journal;
 
-static int compare(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static void drop_reply(struct key *key)
 {
 	if (!key->reply.size)
@@ -59,7 +54,7 @@ static void forget_old(void)
 	     (key = TAILQ_FIRST(&finished)) && sbx_uptime_ms() - key->finished_ms > KEEP_MS;) {
 		drop_reply(key);
 		TAILQ_REMOVE(&finished, key, by_age);
-		tdelete(key, &tree, compare);
+		tdelete(key, &tree, sbx_compare_names);
 		key_count--;
 		free(key->name);
 		free(key);
@@ -182,7 +177,7 @@ int keys_admit(struct sbx_request *request, struct sbx_error *err)
 	int admitted;
 
 	forget_old();
-	known = tfind(&name, &tree, compare);
+	known = tfind(&name, &tree, sbx_compare_names);
 	if (known)
 		return admit_again(*known, request, fingerprint, err);
 	if (key_count == KEYS_MAX)
@@ -192,7 +187,7 @@ int keys_admit(struct sbx_request *request, struct sbx_error *err)
 		return admitted;
 	key = SBX_NEW(struct key);
 	*key = (struct key){ .name = sbx_strdup(name), .fingerprint = fingerprint };
-	if (!tsearch(key, &tree, compare))
+	if (!tsearch(key, &tree, sbx_compare_names))
 		abort();
 	key_count++;
 	request->observe = on_reply;

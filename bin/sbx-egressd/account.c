@@ -17,27 +17,23 @@ struct account {
 	/* First, for the tree. */
 	char *name;
 	unsigned version;
+	long flows;
 	struct bucket connections, bytes;
 	int64_t suspended_until_ms;
 };
 
 static void *accounts;
 
-static int compare(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 /* Accounts are kept for good, so that a new computer or token does not bring full buckets. */
 struct account *account_get(const char *name)
 {
-	struct account **known = tfind(&name, &accounts, compare), *account;
+	struct account **known = tfind(&name, &accounts, sbx_compare_names), *account;
 
 	if (known)
 		return *known;
 	account = SBX_NEW(struct account);
 	account->name = sbx_strdup(name);
-	if (!tsearch(account, &accounts, compare))
+	if (!tsearch(account, &accounts, sbx_compare_names))
 		abort();
 	return account;
 }
@@ -56,6 +52,11 @@ static double level_of(struct account *account, struct bucket *bucket)
 	bucket->level = SBX_MIN(bucket->level, bucket->per_second);
 	bucket->filled_ms = now_ms;
 	return bucket->level;
+}
+
+long account_flows(struct account *account, int change)
+{
+	return account->flows += change;
 }
 
 bool account_may_connect(struct account *account)

@@ -152,6 +152,8 @@ int revoke_run(const struct sbx_invocation *invocation, struct sbx_error *err)
 		sbx_usage_error("revoke takes a token, its id, --session or --kid");
 	if (invocation->count && !token)
 		return -1;
+	if (token && sbx_after(token, "sbx_"))
+		sbx_usage_error("that is a token of sbx-authz, which revokes its own");
 	args = jv_copy(invocation->args);
 	if (token)
 		sbx_json_set(&args, strchr(token, '.') ? "token" : "tokenId", sbx_word(token));

@@ -77,6 +77,8 @@ bool settings_upstream_for(const char *host, int port);
 struct account;
 
 struct account *account_get(const char *name);
+/* Changes, and returns, how many flows it has. */
+long account_flows(struct account *account, int change);
 bool account_may_connect(struct account *account);
 /* How many bytes it may move now; they are paid for after. */
 int64_t account_allowance(struct account *account);

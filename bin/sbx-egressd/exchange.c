@@ -29,7 +29,7 @@ static void add_framing(struct sbx_buf *out, const struct http *http, const char
 /* What would let an echo of a secret come back in a form that the mask cannot see. */
 static bool evades_mask(const char *name)
 {
-	return strcasecmp(name, "accept-encoding") == 0 ||
+	return strcasecmp(name, "accept-encoding") == 0 || strcasecmp(name, "range") == 0 ||
 	       strcasecmp(name, "sec-websocket-extensions") == 0;
 }
 
@@ -316,6 +316,9 @@ int exchange_start(struct flow *flow)
 	struct http *request = &flow->exchange->request;
 	struct sbx_error err;
 
+	if (flow->forwarding && request->parser.method == HTTP_TRACE)
+		return flow_refuse(flow, REASON_NOT_ALLOWED,
+				   "TRACE would show what we tell the upstream proxy");
 	write_request(flow);
 	/* Bad chunks that came with the head keep the head back too. */
 	if (request->chunked && flow->client.in.size &&

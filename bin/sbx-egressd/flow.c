@@ -11,7 +11,7 @@
  */
 #define FORSAKEN_MS SBX_SECONDS(2)
 #define COMPUTER_FLOWS_MAX 2048
-/* Descriptors kept for all else; and flows kept for sources that have only a few. */
+/* Descriptors kept for all else; and flows kept for accounts that have only a few. */
 #define RESERVED_FDS 96
 #define RESERVED_FLOWS 32
 #define FEW_FLOWS 8
@@ -34,23 +34,35 @@ void flow_bind(struct flow *flow, struct source *source)
 	struct source *before = flow->source;
 
 	flow->source = source ? source_hold(source) : NULL;
-	if (source)
+	if (source) {
 		source->flows++;
+		account_flows(source->account, 1);
+	}
 	if (before) {
 		before->flows--;
+		account_flows(before->account, -1);
 		source_put(before);
 	}
 }
 
-static bool crowded(const struct source *source)
+/* Room for more flows. */
+static long room(void)
 {
 	static long capacity;
 	struct rlimit files;
 
 	if (!capacity && getrlimit(RLIMIT_NOFILE, &files) == 0)
 		capacity = ((long)SBX_MIN(files.rlim_cur, 1UL << 20) - RESERVED_FDS) / 2;
-	return flow_count >= capacity - (source->flows > FEW_FLOWS ? RESERVED_FLOWS : 0) ||
-	       (!standalone && source->flows >= SBX_MIN(COMPUTER_FLOWS_MAX, capacity / 4));
+	return capacity - flow_count;
+}
+
+/* No computer's account, nor all who have shown no token, may hold more than is left for others. */
+static bool crowded(const struct source *source)
+{
+	if (standalone)
+		return source->flows >= room();
+	return source->flows >= SBX_MIN(COMPUTER_FLOWS_MAX, room() / 3) ||
+	       account_flows(source->account, 0) >= room();
 }
 
 struct flow *flow_new(int fd, struct source *source, const struct listener *listener,
@@ -118,6 +130,8 @@ int flow_aim(struct flow *flow, const char *host, int port)
 	if (!record_possible())
 		return flow_refuse(flow, REASON_AUDIT_UNAVAILABLE,
 				   "connections cannot be recorded now");
+	if (room() < RESERVED_FLOWS && account_flows(flow->source->account, 0) > FEW_FLOWS)
+		return flow_refuse(flow, REASON_RATE_LIMITED, "too many connections are open");
 	if (!account_may_connect(flow->source->account))
 		return flow_refuse(
 			flow, REASON_RATE_LIMITED,

@@ -92,11 +92,14 @@ static void on_queries(void *data, int events)
 
 static bool is_socket(int fd, int protocol)
 {
-	int domain = -1, found = -1;
+	int domain = -1, found = -1, listening = -1;
 
 	getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){ sizeof(int) });
 	getsockopt(fd, SOL_SOCKET, SO_PROTOCOL, &found, &(socklen_t){ sizeof(int) });
-	return domain == AF_INET && found == protocol;
+	getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listening, &(socklen_t){ sizeof(int) });
+	/* Closing a connected socket that lingers would make us wait. */
+	setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){ 0 }, sizeof(struct linger));
+	return domain == AF_INET && found == protocol && listening == (protocol == IPPROTO_TCP);
 }
 
 /* The first thing that sbx-devd says is its sockets. Whatever follows is the end. */
@@ -107,7 +110,7 @@ static void on_device(void *data, int events)
 
 	(void)events;
 	if (gate->streams.open || sbx_sock_receive_pair(gate->device.fd, sockets) < 0 ||
-	    !is_socket(sockets[0], IPPROTO_TCP) || !is_socket(sockets[1], IPPROTO_UDP)) {
+	    is_socket(sockets[0], IPPROTO_TCP) + is_socket(sockets[1], IPPROTO_UDP) < 2) {
 		gate->lost(gate->data);
 		return;
 	}

@@ -6,6 +6,7 @@
 #include <openssl/x509v3.h>
 
 #include "flow.h"
+#include "lib/text.h"
 
 static const unsigned char http1[] = "\x08http/1.1";
 
@@ -64,6 +65,20 @@ static SSL_CTX *client_context(void)
 	return context;
 }
 
+/* Also within base64, as Basic credentials put it: there it may begin at any of three places. */
+static void mask_everywhere(struct mask *mask, const char *value)
+{
+	mask_add(mask, value);
+	for (size_t skip = 0; skip < 3; skip++) {
+		size_t whole = (strlen(value) - skip) / 3 * 3;
+		SBX_BUF encoded = { 0 };
+
+		sbx_base64_encode(&encoded, value + skip, whole);
+		if (whole)
+			mask_add(mask, sbx_buf_text(&encoded));
+	}
+}
+
 static int greet_server(struct flow *flow)
 {
 	int done = end_handshake(&flow->server);
@@ -79,7 +94,7 @@ static int greet_server(struct flow *flow)
 	flow->mask = mask_new();
 	for (const struct secret *secret = NULL;
 	     (secret = secrets_next(flow->source, flow->host, flow->port, secret));)
-		mask_add(flow->mask, secret->value);
+		mask_everywhere(flow->mask, secret->value);
 	flow->phase = proxy_request;
 	flow_expect(flow, REASON_IDLE_TIMEOUT);
 	return 1;

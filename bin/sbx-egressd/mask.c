@@ -39,7 +39,7 @@ bool mask_add(struct mask *mask, const char *value)
 	EACH_VALUE(known, mask)
 		if (sbx_equal(known, value))
 			return true;
-	if (mask->values.size > SBX_KIB(256))
+	if (mask->values.size > SBX_MIB(1))
 		return false;
 	sbx_buf_add(&mask->values, value, strlen(value) + 1);
 	mask->longest = SBX_MAX(mask->longest, strlen(value));

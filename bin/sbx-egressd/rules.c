@@ -5,6 +5,8 @@
 #include "lib/service/once.h"
 
 #define RULES_MAX 4096
+/* Each looks through all the rules, so only the first of a long list do. */
+#define SWEEPING_DENIALS_MAX 16
 
 /* It takes the place of the same rule, unless it will expire and that is to count again then. */
 static int store_rule(const char *id, const char *kind, const char *text, int64_t expires_ms,
@@ -32,6 +34,31 @@ static int store_parsed(const char *id, const char *kind, const struct sbx_rule 
 	return store_rule(id, kind, text, expires_ms, err);
 }
 
+static int drop(jv row, struct sbx_error *err)
+{
+	return sbx_db_run(store, "DELETE FROM rules WHERE seq = ?",
+			  SBX_VALUES(sbx_json_copy(row, "seq")), NULL, err);
+}
+
+/* They can no longer count, and a computer that has its most rules must still be deniable. */
+static int drop_covered(const char *id, const struct sbx_rule *wide, struct sbx_error *err)
+{
+	SBX_JSON rows = jv_invalid();
+	struct sbx_rule rule;
+
+	if (sbx_db_run(store,
+		       "SELECT * FROM rules WHERE computerId = ?1 AND kind != 'private' AND "
+		       "instr(rule, ?2)",
+		       SBX_VALUES(jv_string(id), jv_string(wide->host)), &rows, err) < 0)
+		return -1;
+	SBX_JSON_EACH(row, rows)
+		if (sbx_rule_parse(sbx_json_text(row.value, "rule"), SBX_PORTS_WEB, &rule, err) <
+			    0 ||
+		    (sbx_rule_covers(wide, &rule) && drop(row.value, err) < 0))
+			return -1;
+	return 0;
+}
+
 /* Half an opening cannot be taken away, and must not seem to have been. */
 static int close_private(const char *id, const char *text, struct sbx_error *err)
 {
@@ -50,9 +77,7 @@ static int close_private(const char *id, const char *text, struct sbx_error *err
 		if (!sbx_net_covers(&closed, &opened) && sbx_net_covers(&opened, &closed))
 			return sbx_fail(err, SBX_CONFLICT, "%s is part of %s; close all of that",
 					text, rule);
-		if (sbx_net_covers(&closed, &opened) &&
-		    sbx_db_run(store, "DELETE FROM rules WHERE seq = ?",
-			       SBX_VALUES(sbx_json_copy(row.value, "seq")), NULL, err) < 0)
+		if (sbx_net_covers(&closed, &opened) && drop(row.value, err) < 0)
 			return -1;
 	}
 	return 0;
@@ -81,6 +106,8 @@ static int store_all(const char *id, jv wishes, struct sbx_error *err)
 	/* To deny a host is to deny all of it. */
 	SBX_JSON_EACH(item, sbx_json_get(wishes, "deny"))
 		if (sbx_rule_parse(sbx_json_as_text(item.value), SBX_PORTS_ANY, &rule, err) < 0 ||
+		    (!expires_ms && item.position < SWEEPING_DENIALS_MAX &&
+		     drop_covered(id, &rule, err) < 0) ||
 		    store_parsed(id, "deny", &rule, expires_ms, err) < 0)
 			return -1;
 	SBX_JSON_EACH(item, sbx_json_get(wishes, "allowPrivate"))

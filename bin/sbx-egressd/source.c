@@ -111,9 +111,13 @@ int source_rule_parse(const char *text, int usual_ports, bool foreign, struct sb
 		return 0;
 	if (!suffixes)
 		suffixes = psl_latest(NULL);
-	if (psl_is_public_suffix2(suffixes, rule->host,
-				  (foreign ? PSL_TYPE_ICANN : PSL_TYPE_ANY) |
-					  PSL_TYPE_NO_STAR_RULE))
+
+	/* Some, such as za, are not listed themselves, but only what lies below them. */
+	SBX_FREE char *below = sbx_format("co.%s", rule->host);
+	int kinds = (foreign ? PSL_TYPE_ICANN : PSL_TYPE_ANY) | PSL_TYPE_NO_STAR_RULE;
+
+	if (psl_is_public_suffix2(suffixes, rule->host, kinds) ||
+	    (!strchr(rule->host, '.') && psl_is_public_suffix2(suffixes, below, kinds)))
 		return sbx_fail(err, SBX_INVALID_REQUEST,
 				"rule \"%.200s\": anyone can have a name under %s, a public "
 				"suffix; name the hosts",

@@ -22,11 +22,6 @@ static size_t key_count, known_count, known_limit = KNOWN_MAX;
 static void *tree;
 static LIST_HEAD(, known) all_known;
 
-static int compare(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 int tokens_load_keys(struct sbx_error *err)
 {
 	SBX_JSON rows = jv_invalid();
@@ -169,7 +164,7 @@ static struct source *source_for(jv claims)
 static void drop(struct known *known)
 {
 	LIST_REMOVE(known, link);
-	tdelete(known, &tree, compare);
+	tdelete(known, &tree, sbx_compare_names);
 	known_count--;
 	source_put(known->source);
 	free(known->token);
@@ -229,7 +224,7 @@ enum reason tokens_source(const char *token, struct source **source, struct sbx_
 	enum reason reason;
 
 	tokens_review();
-	found = tfind(&token, &tree, compare);
+	found = tfind(&token, &tree, sbx_compare_names);
 	if (found) {
 		*source = (*found)->source;
 		return sbx_time_ms() < (*source)->review_ms ? REASON_ALLOWED : verify(*found, err);
@@ -241,7 +236,7 @@ enum reason tokens_source(const char *token, struct source **source, struct sbx_
 		drop_unused();
 	known = SBX_NEW(struct known);
 	*known = (struct known){ sbx_strdup(token), .source = fresh.source };
-	if (!tsearch(known, &tree, compare))
+	if (!tsearch(known, &tree, sbx_compare_names))
 		abort();
 	LIST_INSERT_HEAD(&all_known, known, link);
 	known_count++;

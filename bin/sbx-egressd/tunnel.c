@@ -9,11 +9,13 @@
 #include "lib/net/guest.h"
 
 #define DNS_PORT 53
+/* Servers pass over empty lines before a request. More than these are taken for HTTP. */
+#define BLANK_MAX 1024
 
 static const char *const http_openings[] = {
-	"GET /",     "HEAD /",	  "POST /",	 "PUT /",      "DELETE /",     "PATCH /",
-	"OPTIONS /", "OPTIONS *", "TRACE /",	 "CONNECT ",   "GET http",     "HEAD http",
-	"POST http", "PUT http",  "DELETE http", "PATCH http", "OPTIONS http",
+	"GET /",     "HEAD /",	    "POST /",	  "PUT /",	  "DELETE /",  "PATCH /",
+	"OPTIONS /", "OPTIONS *",   "TRACE /",	  "GET http",	  "HEAD http", "POST http",
+	"PUT http",  "DELETE http", "PATCH http", "OPTIONS http",
 };
 
 static int carry_one_way(struct end *from, struct end *to, struct mask *mask)
@@ -74,7 +76,9 @@ static int looks_like_http(const struct sbx_buf *in)
 
 	while (blank < in->size && (in->data[blank] == '\r' || in->data[blank] == '\n'))
 		blank++;
-	if (has_request_line(in->data + blank, in->size - blank))
+	if (blank == in->size && blank < BLANK_MAX)
+		return 0;
+	if (blank >= BLANK_MAX || has_request_line(in->data + blank, in->size - blank))
 		return 1;
 	for (size_t i = 0; blank < in->size && i < SBX_COUNT(http_openings); i++) {
 		int found = begins(in->data + blank, in->size - blank, http_openings[i]);
