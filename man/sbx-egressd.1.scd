@@ -81,7 +81,7 @@ These stay closed whatever the rules say:
 - all IPv6 outside 2000::/3, and in it Teredo and 6to4;
 - the addresses of the host's own interfaces.
 
-*--allow-private* _CIDR_ opens a network until the computer is removed, or for
+*--allow-private* _CIDR_ opens a network until it is closed again, or for
 *--ttl*. It allows no host: that still takes a rule. Only the operator can give
 it: directly, in a template, or in a token.
 
@@ -119,7 +119,8 @@ Once the target is allowed, the client's first bytes decide:
 
 *HTTP/1*, on any port
 	The *Host* of every request must be the target. Bodies are streamed, and
-	hop-by-hop headers and trailers removed. The only upgrade is to WebSocket.
+	hop-by-hop headers and trailers removed. The only upgrade is to WebSocket,
+	and a method that llhttp does not know is refused.
 	That a client has closed its side is passed on once the server has been
 	silent for 2 seconds.
 
@@ -214,7 +215,8 @@ token, and a token without a *kid* is tried against each key.
 # RECORDS
 
 Each refusal is recorded, and each connection to a server when it ends; see
-*sbx-protocol*(7). These reasons have the verdict *deny*:
+*sbx-protocol*(7). After a crash of *sbx-audit* a record may stand twice, with one
+*connectionId*. These reasons have the verdict *deny*:
 
 [[ *not_allowed*
 :[ 403

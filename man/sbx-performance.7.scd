@@ -14,69 +14,119 @@ Machine: AMD EPYC, 2 cores, 24 GiB, Linux 7.3.0-fc-v793, cgroup v1; a virtual ma
 :] *Ratio*
 :[ *Target*
 |  1 GiB into sbx-exec
-:  1164 MiB/s
-:  ssh 472 MiB/s
-:  2.47
+:  1184 MiB/s
+:  ssh 473 MiB/s
+:  2.51
 :  >= 2
 |  1 GiB out of sbx-exec
-:  935 MiB/s
-:  ssh 457 MiB/s
-:  2.05
+:  1090 MiB/s
+:  ssh 374 MiB/s
+:  2.91
 :  >= 2
 |  1 GiB in by sbx-cp
-:  1122 MiB/s
-:  ssh 443 MiB/s
-:  2.53
+:  983 MiB/s
+:  ssh 343 MiB/s
+:  2.87
 :  >= 2
 |  1 GiB out by sbx-cp
-:  606 MiB/s
-:  ssh 344 MiB/s
-:  1.76
+:  500 MiB/s
+:  ssh 273 MiB/s
+:  1.83
 :  >= 2, missed
 |  1 GiB, peak RSS of client
-:  3.36 MiB
-:  64MiB 3.13 MiB
-:  1.07
+:  3.46 MiB
+:  64MiB 3.40 MiB
+:  1.02
 :  <= 1.25
 |  1 GiB, peak RSS of services
-:  25.7 MiB
-:  64MiB 25.7 MiB
-:  1.00
+:  32.7 MiB
+:  64MiB 32.1 MiB
+:  1.02
 :  <= 1.25
 |  file.stat, round trip
-:  0.147 ms
-:  true 0.612 ms
-:  0.241
+:  0.149 ms
+:  true 0.588 ms
+:  0.254
 :  <= 0.3
 |  file.stat, pipelined
-:  28811 calls/s
+:  27676 calls/s
 :  -
 :  -
 :  >= 20000
+|  one tunnel
+:  2156 MiB/s
+:  squid 1453 MiB/s
+:  1.48
+:  >= 2, missed
+|  one tunnel
+:  2156 MiB/s
+:  tinyproxy 484 MiB/s
+:  4.45
+:  none
+|  one tunnel
+:  2156 MiB/s
+:  direct 3350 MiB/s
+:  0.644
+:  none
+|  one tunnel, CPU per GiB
+:  205 ms
+:  squid 595 ms
+:  0.345
+:  <= 0.333, missed
+|  short tunnels
+:  10609 /s
+:  squid 4224 /s
+:  2.51
+:  >= 2
+|  short tunnels
+:  10609 /s
+:  tinyproxy 1785 /s
+:  5.94
+:  none
+|  each of 9850 idle tunnels
+:  0.493 kB
+:  -
+:  -
+:  <= 2
+|  each of 9850 idle tunnels
+:  0.493 kB
+:  squid 32.3 kB
+:  0.015
+:  none
+|  transparent, one tunnel
+:  2008 MiB/s
+:  CONNECT 2138 MiB/s
+:  0.939
+:  >= 1, missed
+|  transparent, short tunnels
+:  11790 /s
+:  CONNECT 10734 /s
+:  1.10
+:  >= 1
 |  sbx-exec true
-:  2.86 ms
-:  ssh 8.10 ms
-:  0.354
+:  2.90 ms
+:  ssh 8.77 ms
+:  0.331
 :  <= 0.25, missed
 |  idle computer
-:  0.356 MB
-:  docker 3.43 MB
-:  0.104
+:  0.375 MB
+:  docker 3.39 MB
+:  0.111
 :  <= 0.333
 |  sbx-run true
-:  9.83 ms
-:  crun 11.3 ms
-:  0.869
+:  10.7 ms
+:  crun 12.2 ms
+:  0.880
 :  <= 0.5, missed
 |  sbx-run true
-:  9.83 ms
-:  bubblewrap 5.66 ms
-:  1.74
+:  10.7 ms
+:  bubblewrap 5.89 ms
+:  1.82
 :  none
 |  sbx-run true
-:  9.83 ms
-:  true 0.647 ms
-:  15.2
+:  10.7 ms
+:  true 0.688 ms
+:  15.6
 :  none
 
 # METHOD
@@ -117,6 +167,17 @@ needs; a missing peer is skipped.
 	the kernel's share and the services' growth included; 3 rounds. Docker's
 	containers run *sleep*, without a network. *BENCH_COMPUTERS* sets the
 	count.
+
+*egress*
+	CONNECT tunnels by name to a server on loopback, through *sbx-egressd
+	serve --listen* with a token; 5 rounds of 2 GiB through one, and of 8000
+	short ones, 16 at a time. The client and the server share the cores with
+	the proxy. Squid and tinyproxy have a password, an allowlist and a log;
+	direct has no proxy. sbx's processor time and memory include
+	*sbx-audit*'s, and memory is the processes' own, without the kernel's
+	sockets. There are 10000 idle tunnels, or as many as the limit on open
+	files allows. The transparent rows run inside a computer, against its
+	plain proxy port.
 
 # SEE ALSO
 

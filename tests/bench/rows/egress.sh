@@ -121,6 +121,7 @@ for _ in {1..5}; do
 		sample "$proxy.cpu" cpu_per_gib "$proxy"
 		sample "$proxy.short" through "$proxy" short 8000
 	done
+	sample direct.bulk bench-tunnels bulk 2048 "${origin[@]}"
 	sample sbx.caught-bulk inside bulk 2048
 	sample CONNECT.bulk inside bulk 2048 "${proxy_port##*:}"
 	sample sbx.caught-short inside short 8000
@@ -129,6 +130,7 @@ done
 
 row 'one tunnel' MiB/s {sbx,squid}.bulk '>= 2'
 row 'one tunnel' MiB/s {sbx,tinyproxy}.bulk
+row 'one tunnel' MiB/s {sbx,direct}.bulk
 row 'one tunnel, CPU per GiB' ms {sbx,squid}.cpu '<= 0.333'
 row 'short tunnels' /s {sbx,squid}.short '>= 2'
 row 'short tunnels' /s {sbx,tinyproxy}.short
