@@ -56,6 +56,9 @@ static inline bool fuzz_same(const struct sbx_buf *a, const struct sbx_buf *b)
 /* Takes a line from the input. Allocates. */
 static inline char *fuzz_line(const char **bytes, size_t *size)
 {
+	if (!*size)
+		return sbx_strdup("");
+
 	const char *end = memchr(*bytes, '\n', *size);
 	size_t length = end ? (size_t)(end - *bytes) : *size;
 	char *line = memcpy(sbx_alloc(length + 1), *bytes, length);
