@@ -12,7 +12,8 @@ AM_CFLAGS = -std=gnu11 -Wall -Wextra -Wno-missing-field-initializers -Wshadow -W
 AM_LDFLAGS = -Wl,--as-needed,--gc-sections,-z,relro,-z,now
 ARFLAGS = cr
 
-noinst_LIBRARIES = lib/libcore.a lib/libnet.a lib/libclient.a lib/libservice.a lib/libtree.a
+noinst_LIBRARIES = lib/libcore.a lib/libnet.a lib/libclient.a lib/libservice.a lib/libtree.a \
+	lib/libids.a
 lib_libcore_a_SOURCES = lib/base.c lib/base.h lib/call.c lib/call.h lib/child.c lib/child.h \
 	lib/conn.c lib/conn.h lib/error.c lib/error.h lib/file.c lib/file.h lib/id.c lib/id.h \
 	lib/json-text.c lib/json.c lib/json.h lib/launch.c lib/launch.h lib/limits.h lib/loop.c \
@@ -23,6 +24,7 @@ lib_libcore_a_SOURCES = lib/base.c lib/base.h lib/call.c lib/call.h lib/child.c 
 	lib/worker.h
 lib_libclient_a_SOURCES = lib/client/attach.c lib/client/client.c lib/client/client.h \
 	lib/client/egress.c lib/client/manage.c lib/client/print.c
+lib_libids_a_SOURCES = lib/ids/ids.c lib/ids/ids.h
 lib_libnet_a_SOURCES = lib/net/address.c lib/net/guest.h lib/net/net.h lib/net/rule.c
 lib_libservice_a_SOURCES = lib/service/config.c lib/service/config.h lib/service/db.c \
 	lib/service/db.h lib/service/digest.c lib/service/digest.h lib/service/intake.c \
@@ -31,7 +33,7 @@ lib_libservice_a_SOURCES = lib/service/config.c lib/service/config.h lib/service
 lib_libtree_a_SOURCES = lib/tree/draft.c lib/tree/format.h lib/tree/pack.c lib/tree/path.c \
 	lib/tree/tree.h lib/tree/unpack.c lib/tree/walk.c
 
-LDADD = lib/libclient.a lib/libservice.a lib/libtree.a lib/libnet.a lib/libcore.a \
+LDADD = lib/libclient.a lib/libservice.a lib/libtree.a lib/libids.a lib/libnet.a lib/libcore.a \
 	$(NET_LIBS) $(SQLITE_LIBS) $(CRYPTO_LIBS) $(SECCOMP_LIBS) $(UV_LIBS) $(JQ_LIBS)
 
 bin_PROGRAMS =
@@ -99,7 +101,7 @@ out_bin_sbx_spawn_SOURCES = bin/sbx-spawn/commands.c bin/sbx-spawn/computer.c \
 pkglibexec_PROGRAMS = out/libexec/sbx/provider-native
 out_libexec_sbx_provider_native_SOURCES = bin/provider-native/base.c \
 	bin/provider-native/capture.c bin/provider-native/cgroup.c bin/provider-native/create.c \
-	bin/provider-native/filter.c bin/provider-native/hierarchy.c bin/provider-native/ids.c \
+	bin/provider-native/filter.c bin/provider-native/hierarchy.c \
 	bin/provider-native/init.c bin/provider-native/main.c bin/provider-native/native.h \
 	bin/provider-native/network.c bin/provider-native/record.c bin/provider-native/rootfs.c \
 	bin/provider-native/skeleton.c

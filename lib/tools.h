@@ -47,6 +47,8 @@ struct sbx_action {
 	const char *service;
 	/* A service's action that still names a computer, in whatever state. */
 	bool targeted;
+	/* It gives the computer's files away, so the operator too is refused another's. */
+	bool owners;
 	/* May be called with "stream": true. */
 	bool streams;
 	/* Uses no disk, so it goes on working for an account that is over its quota. */

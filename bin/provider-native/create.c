@@ -111,7 +111,7 @@ static int see_through(const struct sandbox *sandbox, pid_t pid, int fd, jv requ
 	sbx_fd_write(fd, "\n", 1);
 	sbx_buf_add(&settings, "\n", 1);
 	settings_for_devd(sandbox, request, &settings);
-	if (expect(fd, "\n", err) < 0 || ids_map(pid, &sandbox->ids, err) < 0)
+	if (expect(fd, "\n", err) < 0 || sbx_ids_map(pid, &sandbox->ids, err) < 0)
 		return -1;
 	sbx_fd_write(fd, settings.data, settings.size);
 	shutdown(fd, SHUT_WR);
@@ -148,7 +148,7 @@ static int start_init(struct sandbox *sandbox, jv request, struct sbx_error *err
 	pid = (pid_t)syscall(SYS_clone3, &birth, sizeof(birth));
 	if (pid < 0) {
 		sbx_error_set_errno(err, "make the computer's namespaces");
-		return errno == EPERM || errno == ENOSYS ? ids_explain(err) : -1;
+		return errno == EPERM || errno == ENOSYS ? sbx_ids_explain(err) : -1;
 	}
 	if (pid == 0) {
 		close(channel[0]);
@@ -183,7 +183,8 @@ int sandbox_create(jv request, jv *result, struct sbx_error *err)
 	sandbox.limits = sbx_json_get(request, "limits");
 	sandbox.folder = record_folder(sandbox.id, err);
 	if (!sandbox.folder ||
-	    ids_for_slot((int)sbx_json_integer(request, "slot", -1), &sandbox.ids, err) < 0 ||
+	    sbx_ids_for_slot((int)sbx_json_integer(request, "slot", -1), false, &sandbox.ids, err) <
+		    0 ||
 	    !(sandbox.base = base_folder(err)))
 		return -1;
 	if (mkdir(sandbox.folder, 0700) < 0)

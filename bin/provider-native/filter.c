@@ -155,7 +155,7 @@ int filter_compile(struct sbx_error *err)
 	    seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ERRNO(ENOSYS)) ||
 	    add_all(filter, SCMP_ACT_ALLOW, allowed) ||
 	    add_all(filter, SCMP_ACT_ERRNO(EPERM), forbidden) ||
-	    add_all(filter, ids_single() ? SCMP_ACT_ERRNO(0) : SCMP_ACT_ALLOW, owning) ||
+	    add_all(filter, sbx_ids_single() ? SCMP_ACT_ERRNO(0) : SCMP_ACT_ALLOW, owning) ||
 	    add_all(filter, SCMP_ACT_ERRNO(0), "sync") || add_sockets(filter) ||
 	    add_processes(filter) || seccomp_export_bpf(filter, fd) || lseek(fd, 0, SEEK_SET) < 0 ||
 	    sbx_fd_read(fd, &program, SBX_KIB(32)) < 0)

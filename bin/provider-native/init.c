@@ -51,7 +51,7 @@ static int enter_user_namespace(const struct sandbox *sandbox, struct sbx_error 
 {
 	uid_t maker = sandbox->ids.maker;
 
-	if (!ids_single() &&
+	if (!sbx_ids_single() &&
 	    (setgroups(0, NULL) < 0 || setresgid(maker, maker, maker) < 0 ||
 	     setresuid(maker, maker, maker) < 0 ||
 	     (sandbox->processes &&
@@ -61,7 +61,7 @@ static int enter_user_namespace(const struct sandbox *sandbox, struct sbx_error 
 	prctl(PR_SET_DUMPABLE, 1);
 	if (unshare(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS) < 0) {
 		sbx_error_set_errno(err, "make a user namespace");
-		return ids_explain(err);
+		return sbx_ids_explain(err);
 	}
 	return 0;
 }

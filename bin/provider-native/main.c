@@ -76,7 +76,7 @@ static int prepare_cgroups(struct sbx_error *err)
 static int prepare(struct sbx_error *err)
 {
 	static int (*const steps[])(struct sbx_error *) = {
-		prepare_state, prepare_cgroups, ids_prepare, filter_compile, prepare_devd,
+		prepare_state, prepare_cgroups, sbx_ids_prepare, filter_compile, prepare_devd,
 	};
 	static size_t done;
 

@@ -5,27 +5,11 @@
 #include <sys/types.h>
 
 #include "lib/file.h"
+#include "lib/ids/ids.h"
 #include "lib/json.h"
 
 /* A worker's descriptors. Its current folder is state/native. */
 enum { WORKER_LOCK_FD = 3, WORKER_DEVD_FD, WORKER_FD_COUNT };
-
-/* ids.c: the user ids that computers run as. */
-
-struct ids {
-	/* In our own user namespace. Groups have the same numbers. */
-	uid_t first, count;
-	/* Who makes the computer's user namespace, and so is charged for its processes. */
-	uid_t maker;
-};
-
-/* An ordinary user enters a user namespace here, and is root from then on. */
-int ids_prepare(struct sbx_error *err);
-int ids_for_slot(int slot, struct ids *ids, struct sbx_error *err);
-bool ids_single(void);
-int ids_map(pid_t pid, const struct ids *ids, struct sbx_error *err);
-/* Adds what a user can do about a user namespace that is refused, or has no rights. */
-int ids_explain(struct sbx_error *err);
 
 /* hierarchy.c: the cgroup hierarchies, and our place in each. */
 
@@ -105,7 +89,7 @@ struct sandbox {
 	const char *id;
 	/* Relative to state/native. */
 	char *folder, *base;
-	struct ids ids;
+	struct sbx_ids ids;
 	/* The certificate of an authority for it to trust, or NULL. */
 	const char *trust;
 	jv limits;

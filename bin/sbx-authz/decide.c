@@ -7,7 +7,7 @@ static int check_owner(const struct sbx_action *action, jv caller, jv computer,
 {
 	const char *id = sbx_json_text(computer, "computerId") ?: "";
 	/* The operator sees and removes any computer. To use one, it mints its owner's token. */
-	bool oversees = action->service && sbx_json_flag(caller, "operator");
+	bool oversees = action->service && !action->owners && sbx_json_flag(caller, "operator");
 
 	if (!sbx_equal(id, SBX_LOCAL) && !oversees &&
 	    !sbx_equal(sbx_json_text(computer, "owner"), sbx_json_text(caller, "account")))

@@ -3,29 +3,40 @@
  * one outer user namespace first, with its subordinate ids if it has any, and all its computers
  * share those; from there on the code for the two is the same.
  */
+#include "lib/ids/ids.h"
+
+#include <linux/capability.h>
 #include <pwd.h>
 #include <sched.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "lib/child.h"
+#include "lib/file.h"
 #include "lib/id.h"
 #include "lib/paths.h"
-#include "native.h"
 
 #define RANGE_SIZE 65536
 /* Above what useradd hands out, and below the ids that some programs take for negative. */
 #define ROOT_POOL_FIRST 0x40000000U
 #define ROOT_POOL_RANGES 16382U
+/* The range after those, which systemd too keeps for the files of images. */
+#define ROOT_STORED_FIRST (ROOT_POOL_FIRST + ROOT_POOL_RANGES * RANGE_SIZE)
 
 /* How many ids computers share, from 1 on; 0 is the user's one id. -1: each has its own range. */
 static long shared_count = -1;
 
-bool ids_single(void)
+bool sbx_ids_apart(void)
+{
+	return shared_count < 0;
+}
+
+bool sbx_ids_single(void)
 {
 	return shared_count == 0;
 }
 
-int ids_explain(struct sbx_error *err)
+int sbx_ids_explain(struct sbx_error *err)
 {
 	SBX_BUF restricted = { 0 };
 
@@ -56,8 +67,7 @@ static bool pool_is_mapped(void)
 		unsigned long count = strtoul(line, &line, 10);
 
 		(void)outside;
-		if (first <= ROOT_POOL_FIRST &&
-		    first + count >= ROOT_POOL_FIRST + ROOT_POOL_RANGES * RANGE_SIZE)
+		if (first <= ROOT_POOL_FIRST && first + count >= ROOT_STORED_FIRST + RANGE_SIZE)
 			return true;
 	}
 	return false;
@@ -151,19 +161,28 @@ static int enter_outer_namespace(struct sbx_error *err)
 	if (mapper > 0)
 		waitpid(mapper, &status, 0);
 	if (entered < 0)
-		return ids_explain(err);
+		return sbx_ids_explain(err);
 	shared_count = status == 0 ? (long)count : 0;
 	if (status != 0 && mapper > 0)
 		sbx_log("subordinate ids need newuidmap and newgidmap (package uidmap); using one "
 			"id");
 	if (status != 0 && (uid == 0 || map_own_id(uid, gid) < 0)) {
 		sbx_error_set(err, SBX_UNSUPPORTED, "cannot map ids in a new user namespace");
-		return ids_explain(err);
+		return sbx_ids_explain(err);
 	}
 	return 0;
 }
 
-int ids_prepare(struct sbx_error *err)
+/* Root, or a service that systemd has given this much of root. */
+static bool may_give_files_away(void)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, 0 };
+	struct __user_cap_data_struct sets[2];
+
+	return syscall(SYS_capget, &header, sets) == 0 && sets[0].effective & 1U << CAP_CHOWN;
+}
+
+int sbx_ids_prepare(struct sbx_error *err)
 {
 	static struct sbx_error half_way;
 
@@ -172,14 +191,21 @@ int ids_prepare(struct sbx_error *err)
 		*err = half_way;
 		return -1;
 	}
-	if ((geteuid() == 0 && pool_is_mapped()) || enter_outer_namespace(err) == 0)
+	if ((may_give_files_away() && pool_is_mapped()) || enter_outer_namespace(err) == 0)
 		return 0;
 	if (shared_count >= 0)
 		half_way = *err;
 	return -1;
 }
 
-int ids_for_slot(int slot, struct ids *ids, struct sbx_error *err)
+struct sbx_ids sbx_ids_stored(void)
+{
+	if (sbx_ids_apart())
+		return (struct sbx_ids){ ROOT_STORED_FIRST, RANGE_SIZE };
+	return (struct sbx_ids){ 0, (uid_t)shared_count + 1 };
+}
+
+int sbx_ids_for_slot(int slot, bool shares, struct sbx_ids *ids, struct sbx_error *err)
 {
 	/* Two of root's installations on one host start far apart. */
 	uint64_t offset = sbx_hash(0, sbx_paths.state, strlen(sbx_paths.state)) % ROOT_POOL_RANGES;
@@ -190,18 +216,21 @@ int ids_for_slot(int slot, struct ids *ids, struct sbx_error *err)
 		return sbx_fail(err, SBX_LIMIT_EXCEEDED, "there can be at most %u computers",
 				ROOT_POOL_RANGES);
 	if (shared_count < 0)
-		*ids = (struct ids){ first, RANGE_SIZE, first };
+		*ids = (struct sbx_ids){ first, RANGE_SIZE, first };
 	else if (shared_count == 0)
-		*ids = (struct ids){ 0, 1, 0 };
+		*ids = (struct sbx_ids){ 0, 1, 0 };
 	else
-		*ids = (struct ids){ 1, (uid_t)shared_count,
-				     (uid_t)(shared_count - slot % shared_count) };
+		*ids = (struct sbx_ids){ !shares, (uid_t)shared_count + shares,
+					 (uid_t)(shared_count - slot % shared_count) };
 	return 0;
 }
 
-int ids_map(pid_t pid, const struct ids *ids, struct sbx_error *err)
+int sbx_ids_map(pid_t pid, const struct sbx_ids *ids, struct sbx_error *err)
 {
-	SBX_FREE char *map = sbx_format("0 %u %u", ids->first, ids->count);
+	/* A line cannot span the user's own id and its subordinate ones. */
+	SBX_FREE char *map = ids->first || ids->count == 1
+				     ? sbx_format("0 %u %u", ids->first, ids->count)
+				     : sbx_format("0 0 1\n1 1 %u", ids->count - 1);
 	SBX_FREE char *uid_path = sbx_format("/proc/%d/uid_map", pid);
 	SBX_FREE char *gid_path = sbx_format("/proc/%d/gid_map", pid);
 
