@@ -3,7 +3,8 @@
 AM_CPPFLAGS = -I$(srcdir) -I$(builddir)/out -include config.h -D_FORTIFY_SOURCE=2 \
 	-DSBX_BINDIR='"$(bindir)"' -DSBX_LIBEXECDIR='"$(pkglibexecdir)"' \
 	-DSBX_SYSCONFDIR='"$(sysconfdir)"' \
-	$(UV_CFLAGS) $(SQLITE_CFLAGS) $(CRYPTO_CFLAGS) $(SECCOMP_CFLAGS) $(NET_CFLAGS) $(LLHTTP_CFLAGS)
+	$(UV_CFLAGS) $(SQLITE_CFLAGS) $(CRYPTO_CFLAGS) $(SECCOMP_CFLAGS) $(NET_CFLAGS) $(LLHTTP_CFLAGS) \
+	$(IMAGE_CFLAGS)
 # Tables leave out the members that are zero.
 AM_CFLAGS = -std=gnu11 -Wall -Wextra -Wno-missing-field-initializers -Wshadow -Wformat=2 \
 	-Wstrict-prototypes -Wmissing-prototypes $(WERROR) -fstack-protector-strong \
@@ -19,7 +20,7 @@ lib_libcore_a_SOURCES = lib/base.c lib/base.h lib/call.c lib/call.h lib/child.c 
 	lib/json-text.c lib/json.c lib/json.h lib/launch.c lib/launch.h lib/limits.h lib/loop.c \
 	lib/loop.h lib/options.c lib/options.h lib/paths.c lib/paths.h lib/rpc.c lib/rpc.h \
 	lib/schema.c lib/schema.h lib/server.c lib/server.h lib/sock.c lib/sock.h lib/stream.c \
-	lib/stream.h lib/text.c lib/text.h lib/tools-egress.c lib/tools-machine.c \
+	lib/stream.h lib/text.c lib/text.h lib/tools-egress.c lib/tools-image.c lib/tools-machine.c \
 	lib/tools-manage.c lib/tools-screen.c lib/tools.c lib/tools.h lib/undo.h lib/worker.c \
 	lib/worker.h
 lib_libclient_a_SOURCES = lib/client/attach.c lib/client/client.c lib/client/client.h \
@@ -29,7 +30,7 @@ lib_libnet_a_SOURCES = lib/net/address.c lib/net/guest.h lib/net/net.h lib/net/r
 lib_libservice_a_SOURCES = lib/service/config.c lib/service/config.h lib/service/db.c \
 	lib/service/db.h lib/service/digest.c lib/service/digest.h lib/service/intake.c \
 	lib/service/intake.h lib/service/once.c lib/service/once.h lib/service/service.c \
-	lib/service/service.h
+	lib/service/service.h lib/service/images.c lib/service/images.h lib/service/reference.c
 lib_libtree_a_SOURCES = lib/tree/draft.c lib/tree/format.h lib/tree/pack.c lib/tree/path.c \
 	lib/tree/tree.h lib/tree/unpack.c lib/tree/walk.c
 
@@ -76,6 +77,15 @@ EXTRA_out_bin_sbx_egressd_DEPENDENCIES = $(llhttp_objects)
 
 bin_PROGRAMS += out/bin/sbx-exec
 out_bin_sbx_exec_SOURCES = bin/sbx-exec/main.c
+
+bin_PROGRAMS += out/bin/sbx-image
+out_bin_sbx_image_SOURCES = bin/sbx-image/attributes.c bin/sbx-image/challenge.c \
+	bin/sbx-image/collect.c bin/sbx-image/credentials.c bin/sbx-image/decode.c \
+	bin/sbx-image/export.c bin/sbx-image/http.c bin/sbx-image/image.h bin/sbx-image/import.c \
+	bin/sbx-image/job.c bin/sbx-image/layers.c bin/sbx-image/main.c bin/sbx-image/manifest.c \
+	bin/sbx-image/mend.c bin/sbx-image/pack.c bin/sbx-image/pull.c bin/sbx-image/registry.h \
+	bin/sbx-image/serve.c bin/sbx-image/store.c bin/sbx-image/unpack.c bin/sbx-image/work.h
+out_bin_sbx_image_LDADD = $(LDADD) $(IMAGE_LIBS)
 
 bin_PROGRAMS += out/bin/sbx-port
 out_bin_sbx_port_SOURCES = bin/sbx-port/main.c

@@ -1,6 +1,6 @@
 # With out/bin on PATH, man finds these too.
 pages = out/share/man
-man1_MANS = $(patsubst %,$(pages)/man1/sbx-%.1,audit authz cp devd egressd exec port route run \
+man1_MANS = $(patsubst %,$(pages)/man1/sbx-%.1,audit authz cp devd egressd exec image port route run \
 	services spawn)
 man5_MANS = $(patsubst %,$(pages)/man5/%.5,sbx-policy sbx-template sbx.json)
 man7_MANS = $(patsubst %,$(pages)/man7/%.7,sbx sbx-hacking sbx-performance sbx-protocol sbx-security)

@@ -1,5 +1,5 @@
 units = sbx.target sbx-computers.service sbx-provider-native.socket sbx-provider-native@.service \
-	$(foreach name,route authz audit spawn egressd,sbx-$(name).socket sbx-$(name).service)
+	$(foreach name,route authz audit spawn egressd image,sbx-$(name).socket sbx-$(name).service)
 unit_parts = $(wildcard $(srcdir)/systemd/*.part)
 
 systemunitdir = $(prefix)/lib/systemd/system

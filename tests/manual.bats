@@ -75,6 +75,7 @@ shows() {
 @test "the examples of sbx-devd(1)" { examples sbx-devd.1; }
 @test "the examples of sbx-egressd(1)" { offline examples sbx-egressd.1; }
 @test "the examples of sbx-exec(1)" { examples sbx-exec.1; }
+@test "the examples of sbx-image(1)" { examples sbx-image.1; }
 @test "the examples of sbx-policy(5)" { examples sbx-policy.5; }
 @test "the examples of sbx-port(1)" { need socat && need ss && examples sbx-port.1; }
 @test "the examples of sbx-protocol(7)" { need socat && examples sbx-protocol.7; }

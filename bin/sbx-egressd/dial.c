@@ -198,7 +198,7 @@ int dial_start(struct flow *flow, bool plain_http, flow_phase *next)
 	flow->dial = SBX_NEW(struct dial);
 	flow->dial->next = next;
 	flow->dial->deadline_ms = flow->deadline_ms;
-	flow->dial->upstream = settings_upstream_for(flow->host, flow->port);
+	flow->dial->upstream = sbx_upstream_for(settings.json, flow->host, flow->port);
 	/* Most proxies refuse CONNECT to port 80. */
 	flow->forwarding = flow->dial->upstream && plain_http;
 	flow->phase = await_lookup;

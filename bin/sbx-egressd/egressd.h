@@ -70,7 +70,6 @@ extern struct settings settings;
 int settings_refresh(struct sbx_error *err);
 /* The same, and it also fails while the file is at fault in any other way. */
 int settings_check(struct sbx_error *err);
-bool settings_upstream_for(const char *host, int port);
 
 /* account.c: token buckets. */
 

@@ -87,20 +87,6 @@ int settings_refresh(struct sbx_error *err)
 	return -1;
 }
 
-bool settings_upstream_for(const char *host, int port)
-{
-	struct sbx_error err;
-	struct sbx_rule rule;
-
-	if (!settings.upstream_port)
-		return false;
-	SBX_JSON_EACH(item, sbx_json_get(settings.json, "direct"))
-		if (sbx_rule_parse(sbx_json_as_text(item.value), SBX_PORTS_ANY, &rule, &err) == 0 &&
-		    sbx_rule_matches(&rule, host, port))
-			return false;
-	return true;
-}
-
 int settings_check(struct sbx_error *err)
 {
 	return sbx_settings_check(err) < 0 ? -1 : settings_refresh(err);

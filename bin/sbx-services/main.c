@@ -14,7 +14,7 @@
 #define STOP_MS 10000
 
 /* In the order of stopping: first the one that would start the others again. */
-static const char *const services[] = { "route", "spawn", "egressd", "authz", "audit" };
+static const char *const services[] = { "route", "spawn", "image", "egressd", "authz", "audit" };
 
 static int run_program(const char *const *argv, struct sbx_error *err)
 {
@@ -67,6 +67,10 @@ static int start(const struct sbx_invocation *invocation, struct sbx_error *err)
 					     "sbx-audit.service"),
 				 err);
 	for (size_t i = SBX_COUNT(services); i--;) {
+		/* Many never need it, and it is the largest. */
+		if (sbx_equal(services[i], "image"))
+			continue;
+
 		SBX_FD int fd = sbx_launch_connect(services[i], err);
 
 		if (fd < 0)

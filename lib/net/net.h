@@ -3,7 +3,7 @@
 
 #include <sys/socket.h>
 
-#include "lib/error.h"
+#include "lib/json.h"
 
 #define SBX_HOST_SIZE 254
 
@@ -28,6 +28,8 @@ int sbx_rule_parse(const char *text, int usual_ports, struct sbx_rule *rule, str
 char *sbx_rule_text(const struct sbx_rule *rule);
 bool sbx_rule_matches(const struct sbx_rule *rule, const char *host, int port);
 bool sbx_rule_covers(const struct sbx_rule *wide, const struct sbx_rule *narrow);
+/* Whether the section "egress" of sbx.json has a connection go by its upstream proxy. */
+bool sbx_upstream_for(jv egress, const char *host, int port);
 /* NAME@HOST[:PORT]: one host, and by default port 443. *name is allocated. */
 int sbx_secret_parse(const char *text, char **name, struct sbx_rule *rule, struct sbx_error *err);
 

@@ -192,6 +192,20 @@ bool sbx_rule_covers(const struct sbx_rule *wide, const struct sbx_rule *narrow)
 	       sbx_rule_matches(wide, narrow->host, narrow->port);
 }
 
+bool sbx_upstream_for(jv egress, const char *host, int port)
+{
+	struct sbx_error err;
+	struct sbx_rule rule;
+
+	if (!sbx_json_has(egress, "upstream"))
+		return false;
+	SBX_JSON_EACH(item, sbx_json_get(egress, "direct"))
+		if (sbx_rule_parse(sbx_json_as_text(item.value), SBX_PORTS_ANY, &rule, &err) == 0 &&
+		    sbx_rule_matches(&rule, host, port))
+			return false;
+	return true;
+}
+
 int sbx_secret_parse(const char *text, char **name, struct sbx_rule *rule, struct sbx_error *err)
 {
 	int size = (int)strcspn(text, "@=");
