@@ -2,6 +2,7 @@
 #include "lib/worker.h"
 
 #include <signal.h>
+#include <uv.h>
 
 #include "lib/call.h"
 #include "lib/child.h"
@@ -25,6 +26,9 @@ static _Noreturn void work_and_exit(const struct sbx_work *work, void *data, int
 	fds[work->fd_count] = reply_fd;
 	sbx_signals_reset();
 	signal(SIGPIPE, SIG_IGN);
+	/* Or at the next fork libuv would close the numbers of its pipe, whatever has them by then.
+	 */
+	uv_library_shutdown();
 	if (sbx_fd_arrange(fds, work->fd_count + 1) < 0)
 		_exit(1);
 	sbx_json_print(&line, work->run(data, &result, &err) < 0 ? sbx_reply_error(&err)
