@@ -38,13 +38,16 @@ enum sbx_code {
 #undef X
 };
 
+/* What is missing is an image, which the caller may pull. */
+#define SBX_STATE_UNPULLED "unpulled"
+
 struct sbx_error {
 	enum sbx_code code;
 	char message[768];
 	/* With capability_missing: sets of enum sbx_capability, and whether sbx-devd said so. */
 	unsigned required, available;
 	bool at_device;
-	/* With computer_offline. */
+	/* With computer_offline; and with not_found, SBX_STATE_UNPULLED. */
 	char state[16];
 	/* The key of a JSON object that was at fault, to find its place in a file. */
 	char key[64];

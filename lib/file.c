@@ -64,6 +64,13 @@ char *sbx_path_parent(const char *path, const char **name)
 	return sbx_format("%.*s", slash == path ? 1 : (int)(slash - path), path);
 }
 
+const char *sbx_path_within(const char *path, const char *folder)
+{
+	const char *rest = sbx_equal(folder, "/") ? path : sbx_after(path, folder);
+
+	return rest && (!*rest || *rest == '/') ? rest + (*rest == '/') : NULL;
+}
+
 int sbx_dir_make(const char *path, mode_t mode)
 {
 	struct stat st;

@@ -17,6 +17,9 @@ int sbx_file_write(int dir_fd, const char *path, int flags, const char *text);
 int sbx_dir_make(const char *path, mode_t mode);
 /* Splits a path: returns its folder, newly allocated, and points *name at the rest. */
 char *sbx_path_parent(const char *path, const char **name);
+/* What follows `folder` in `path`, which is "" for the folder itself; or NULL. Both are real paths.
+ */
+const char *sbx_path_within(const char *path, const char *folder);
 /* Whether a file is another, or has been written, since `seen`, which this brings up to date. */
 bool sbx_file_changed(const char *path, struct stat *seen);
 

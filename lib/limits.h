@@ -19,6 +19,10 @@
 #define SBX_IN_FLIGHT_MAX 256
 #define SBX_IN_FLIGHT_BYTES_MAX SBX_CALL_MAX
 
+/* Of each, mounts and volumes. */
+#define SBX_MOUNTS_MAX 16
+#define SBX_GROUPS_MAX 1024
+
 #define SBX_NAME_MAX 128
 #define SBX_STRING_MAX (SBX_KIB(128) - 1)
 #define SBX_ITEMS_MAX 4096

@@ -9,7 +9,7 @@
 #include "lib/text.h"
 #include "lib/tools.h"
 
-#define OPTIONS_MAX 40
+#define OPTIONS_MAX 48
 #define FIRST_CODE 256
 
 static const struct sbx_param common[] = {
@@ -217,26 +217,33 @@ static void parse(const struct sbx_command *commands, const struct sbx_command *
 				command->operands ?: "no operands");
 }
 
-static const struct sbx_command *choose(const struct sbx_command *commands, const char *word)
+/* A command's name is one word or two. */
+static const struct sbx_command *choose(const struct sbx_command *commands, char **words)
 {
+	const char *word = words[0];
+	SBX_FREE char *both = sbx_format("%s %s", word ?: "", word && words[1] ? words[1] : "");
 	const struct sbx_command *unnamed = NULL;
-	struct sbx_nearest nearest = { .wrong = word ?: "" };
+	struct sbx_nearest nearest = { .wrong = word ?: "" }, within = { .wrong = both };
 	struct sbx_error err;
 
 	for (const struct sbx_command *each = commands; each->help; each++) {
 		if (!each->name)
 			unnamed = each;
-		else if (sbx_equal(each->name, word))
+		else if (sbx_equal(each->name, word) || sbx_equal(each->name, both))
 			return each;
+		else if (word && sbx_after(sbx_after(each->name, word) ?: "", " "))
+			sbx_nearest_offer(&within, each->name);
 		else
 			sbx_nearest_offer(&nearest, each->name);
 	}
 	if (unnamed)
 		return unnamed;
+	if (within.best)
+		word = words[1];
 	if (sbx_equal(word, "--help") || sbx_equal(word, "-h") || sbx_equal(word, "--version"))
-		inform(nearest.wrong + strspn(nearest.wrong, "-"), commands, true);
-	sbx_nearest_explain(&nearest, "command", &err);
-	sbx_usage_error("%s", word ? err.message : "name a command");
+		inform(word + strspn(word, "-"), commands, true);
+	sbx_nearest_explain(within.best ? &within : &nearest, "command", &err);
+	sbx_usage_error("%s", words[0] ? err.message : "name a command");
 }
 
 /* Otherwise a socket of ours could become what we take for stdin or stdout. */
@@ -249,10 +256,10 @@ static void fill_standard_descriptors(void)
 
 int sbx_main(const struct sbx_command *commands, int argc, char **argv)
 {
-	const struct sbx_command *command = choose(commands, argc > 1 ? argv[1] : NULL);
+	const struct sbx_command *command = choose(commands, argv + (argc > 0));
 	SBX_FREE char **operands = sbx_alloc((size_t)(argc + 1) * sizeof(char *));
 	struct sbx_invocation invocation = { jv_object(), jv_object(), operands, 0 };
-	int named = command->name != NULL, status;
+	int named = !command->name ? 0 : strchr(command->name, ' ') ? 2 : 1, status;
 	struct sbx_error err;
 
 	fill_standard_descriptors();

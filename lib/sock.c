@@ -185,21 +185,39 @@ bool sbx_peer_is_ours(const struct sbx_peer *peer)
 	return peer->uid == 0 || peer->uid == geteuid();
 }
 
+/* Returns how many. A peer that has too many is taken to have none. */
+static size_t groups_of(int fd, gid_t groups[SBX_GROUPS_MAX])
+{
+	socklen_t size = SBX_GROUPS_MAX * sizeof(*groups);
+
+	return getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, groups, &size) < 0
+		       ? 0
+		       : size / sizeof(*groups);
+}
+
+jv sbx_peer_user(int fd, const struct sbx_peer *peer)
+{
+	gid_t groups[SBX_GROUPS_MAX];
+	jv list = jv_array();
+
+	for (size_t i = 0, count = groups_of(fd, groups); i < count; i++)
+		sbx_json_append(&list, jv_number(groups[i]));
+	return SBX_OBJECT({ "uid", jv_number(peer->uid) }, { "gid", jv_number(peer->gid) },
+			  { "groups", list });
+}
+
 bool sbx_peer_is_operator(int fd, const struct sbx_peer *peer)
 {
-	gid_t groups[1024];
-	socklen_t size = sizeof(groups);
+	gid_t groups[SBX_GROUPS_MAX];
 	const struct group *admins;
 
 	if (sbx_peer_is_ours(peer))
 		return true;
 	admins = getgrnam(ADMIN_GROUP);
-	if (!admins || getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, groups, &size) < 0)
-		return false;
-	for (size_t i = 0; i < size / sizeof(groups[0]); i++)
+	for (size_t i = admins ? groups_of(fd, groups) : 0; i--;)
 		if (groups[i] == admins->gr_gid)
 			return true;
-	return peer->gid == admins->gr_gid;
+	return admins && peer->gid == admins->gr_gid;
 }
 
 char *sbx_process_mark(pid_t pid)

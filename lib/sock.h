@@ -3,7 +3,7 @@
 
 #include <sys/socket.h>
 
-#include "lib/error.h"
+#include "lib/json.h"
 #include "lib/limits.h"
 
 /* Both give a non-blocking socket, or -1 with errno. Listening replaces what was at the path. */
@@ -26,6 +26,8 @@ struct sbx_peer {
 int sbx_peer_get(int fd, int listener_fd, struct sbx_peer *peer, struct sbx_error *err);
 /* The user's name, or where it has none that can be an account's, its number. */
 void sbx_peer_account(const struct sbx_peer *peer, char account[SBX_NAME_MAX + 1]);
+/* {uid, gid, groups}: the rights that it has over files. */
+jv sbx_peer_user(int fd, const struct sbx_peer *peer);
 /* Root, or the user that we run as. */
 bool sbx_peer_is_ours(const struct sbx_peer *peer);
 /* The same, or a member of sbx-admin. */

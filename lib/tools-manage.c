@@ -1,71 +1,11 @@
-/* The table of tools: management, which services handle. */
+/* The table of tools: tokens and the audit. */
 #include "lib/tools.h"
 
 /* clang-format off */
 #define OPTION(option_, value_) .audited = true, .option = (option_), .value = (value_)
-#define NOT_YET "Not supported in this release."
 #define ACCOUNT(help) { "account", SBX_NAME, help, OPTION("account", "A") }
-#define PAGE \
-	{ "cursor", SBX_INTEGER, "Where to go on from, as the last page gave it." }
 
 const struct sbx_action sbx_manage_actions[] = {
-	{
-		"computer", "create", "Make a computer.",
-		"as computer.show; warning, if the template's file is broken",
-		SBX_PARAMS(
-			{ "name", SBX_NAME, "A name that commands take for its id.",
-			  OPTION("name", "N") },
-			{ "template", SBX_NAME, "The template; by default \"default\".",
-			  OPTION("template", "T") },
-			SBX_PARAM_CAPABILITIES("What it may be asked to do."),
-			{ "env", SBX_ENV, "Variables for all its commands.", SBX_MAP,
-			  OPTION("env", "K=V") },
-			{ "labels", SBX_STRING, "Labels, for listings and policies.", SBX_MAP,
-			  .max = 256, OPTION("label", "K=V") },
-			SBX_PARAM_LIMITS,
-			{ "ephemeral", SBX_BOOL, "Remove it when the calling process ends.",
-			  .audited = true },
-			{ "image", SBX_STRING, "The image: host.", OPTION("image", "NAME") },
-			{ "provider", SBX_CHOICE, "The kind of computer: native.",
-			  .choices = SBX_CHOICES("native", "docker", "vm", "kubernetes"),
-			  OPTION("provider", "P") },
-			{ "warmpool", SBX_NAME, "none or default; both start a new computer.",
-			  OPTION("warmpool", "POOL") },
-			{ "egress", SBX_NAME, "The way out: direct.", OPTION("egress", "WAY") },
-			{ "runtime", SBX_NAME, NOT_YET, OPTION("runtime", "R") },
-			{ "mounts", SBX_STRING, NOT_YET, SBX_LIST, OPTION("mount", "SRC:DST") },
-			{ "here", SBX_BOOL, NOT_YET, OPTION("here", NULL) },
-			{ "volumes", SBX_STRING, NOT_YET, SBX_LIST, OPTION("volume", "NAME:DST") },
-			{ "disk", SBX_BYTES, NOT_YET, OPTION("disk", "SIZE") },
-			{ "ttlMs", SBX_MS, NOT_YET, OPTION("ttl", "D") },
-			SBX_PARAM_ALLOW("What it may reach; by default nothing."),
-			SBX_PARAM_ALLOW_PRIVATE,
-			{ "secrets", SBX_STRING, "Variables whose values only that host is given.",
-			  SBX_LIST, .max = 1024, OPTION("secret", "NAME@HOST") },
-			{ "secretValues", SBX_ENV, "Their values, by name.", SBX_MAP,
-			  .secret = true }),
-		SBX_CAP_CREATE, .service = "spawn",
-	},
-	{
-		"computer", "list", "List the caller's computers; for the operator, everyone's.",
-		"computers: each as computer.show; cursor, if there are more",
-		SBX_PARAMS(
-			{ "name", SBX_STRING, "Only the caller's own of this name.", OPTION("name", "N") },
-			{ "labels", SBX_STRING, "Only those with these labels.", SBX_MAP,
-			  OPTION("label", "K=V") },
-			PAGE),
-		.service = "spawn", .rescue = true,
-	},
-	{
-		"computer", "show", "Describe a computer.",
-		"computerId, name, state, provider, template, owner, capabilities, labels, limits "
-		"(those in force), limitsUnenforced (the reason for each of the others), createdAt",
-		.service = "spawn", .targeted = true, .rescue = true,
-	},
-	{
-		"computer", "remove", "End a computer and delete its files.", NULL,
-		.service = "spawn", .targeted = true, .rescue = true,
-	},
 	{
 		"token", "create", "Mint a token.", "token, and the rest as token.list",
 		SBX_PARAMS(
@@ -78,6 +18,7 @@ const struct sbx_action sbx_manage_actions[] = {
 			  OPTION("create", NULL) },
 			{ "templates", SBX_NAME, "Make computers only from these templates.",
 			  SBX_LIST, OPTION("template", "T") },
+			SBX_PARAM_MOUNTS,
 			SBX_PARAM_LIMITS,
 			SBX_PARAM_ALLOW("The most that its computers may be let reach."),
 			SBX_PARAM_ALLOW_PRIVATE,
@@ -91,7 +32,7 @@ const struct sbx_action sbx_manage_actions[] = {
 		"token", "list", "List live tokens, without their secrets.",
 		"tokens: each with tokenId, account, taskId, parentId, createdAt, expiresAt and its "
 		"ceiling; cursor, if there are more",
-		SBX_PARAMS(ACCOUNT("Only this account's."), PAGE),
+		SBX_PARAMS(ACCOUNT("Only this account's."), SBX_PARAM_CURSOR),
 		SBX_CAP_MANAGE, .service = "authz", .rescue = true,
 	},
 	{
@@ -112,7 +53,7 @@ const struct sbx_action sbx_manage_actions[] = {
 			{ "sinceMs", SBX_MS, "Only those of at most this age.", OPTION("since", "D") },
 			{ "follow", SBX_BOOL, "In a stream, go on with new records.",
 			  OPTION("follow", NULL), .letter = 'f' },
-			PAGE),
+			SBX_PARAM_CURSOR),
 		SBX_CAP_MANAGE, .service = "audit", .streams = true, .rescue = true,
 	},
 	{

@@ -7,11 +7,16 @@ const char *const sbx_capability_names[] = { COMPUTER_CAPABILITIES, NULL };
 static const char *const all_names[] = { COMPUTER_CAPABILITIES, "create", "manage", "operator" };
 
 const char *const sbx_handle_names[] = { "sessionId", "tabId", "processId", "terminalId" };
-const char *const sbx_limit_names[] = { "memory", "cpus", "pids" };
+const char *const sbx_limit_names[] = { "memory", "cpus", "pids", "disk" };
 
 const struct sbx_action *const sbx_actions[] = {
-	sbx_machine_actions, sbx_manage_actions, sbx_egress_actions,
-	sbx_image_actions,   sbx_screen_actions, NULL,
+	sbx_machine_actions,
+	sbx_computer_actions,
+	sbx_manage_actions,
+	sbx_egress_actions,
+	sbx_image_actions,
+	sbx_screen_actions,
+	NULL,
 };
 
 unsigned sbx_capabilities_parse(jv list)

@@ -49,6 +49,8 @@ struct sbx_action {
 	bool targeted;
 	/* It gives the computer's files away, so the operator too is refused another's. */
 	bool owners;
+	/* It is not for a token that was only lent the computer. */
+	bool disposes;
 	/* May be called with "stream": true. */
 	bool streams;
 	/* Uses no disk, so it goes on working for an account that is over its quota. */
@@ -59,8 +61,8 @@ struct sbx_action {
 };
 
 /* Each list ends with { 0 }, and the list of lists with NULL. */
-extern const struct sbx_action sbx_machine_actions[], sbx_screen_actions[], sbx_manage_actions[],
-	sbx_egress_actions[], sbx_image_actions[];
+extern const struct sbx_action sbx_machine_actions[], sbx_screen_actions[], sbx_computer_actions[],
+	sbx_manage_actions[], sbx_egress_actions[], sbx_image_actions[];
 extern const struct sbx_action *const sbx_actions[];
 
 #define SBX_EACH_ACTION(each)                                                      \
@@ -102,6 +104,29 @@ static inline bool sbx_action_targeted(const struct sbx_action *action)
 		SBX_PARAM_LIMIT("cpus", SBX_NUMBER, "The most processor time, in cores.", "N",  \
 				0.01, 4096),                                                    \
 		SBX_PARAM_LIMIT("pids", SBX_INTEGER, "The most processes and threads.", "N", 1, \
-				4000000)
+				4000000),                                                       \
+		SBX_PARAM_LIMIT("disk", SBX_BYTES, "The most that it may write, in bytes.",     \
+				"SIZE", 4 << 20, SBX_GIB(8192))
 
-extern const char *const sbx_limit_names[3];
+/* clang-format off */
+#define SBX_PARAM_VOLUMES \
+	{ "volumes", SBX_STRING, "Folders of the account's that outlive computers.", SBX_LIST, \
+	  .max = 4096, .audited = true, .option = "volume", .value = "NAME:DST" }
+#define SBX_PARAM_MOUNTS \
+	{ "mounts", SBX_STRING, "Folders of the host: SRC:DST[:cow|ro|rw], with SRC a real path.", \
+	  SBX_LIST, .max = 8192, .audited = true, .option = "mount", .value = "SRC:DST" }, \
+	{ "here", SBX_BOOL, "For commands: the current folder, cow, at /workspace.", \
+	  .audited = true, .option = "here" }, \
+	SBX_PARAM_VOLUMES
+#define SBX_PARAM_EXPIRY \
+	{ "ttlSecondsAfterFinished", SBX_INTEGER, "Expire this long after it has finished; by " \
+	  "default it is then removed.", .max = 3e9, .audited = true, \
+	  .option = "ttl-after-finished", .value = "SECONDS" }, \
+	{ "shutdownPolicy", SBX_CHOICE, "What expiry does: Delete, or Retain its files.", \
+	  .choices = SBX_CHOICES("Delete", "Retain"), .audited = true, \
+	  .option = "shutdown-policy", .value = "POLICY" }
+#define SBX_PARAM_CURSOR { "cursor", SBX_INTEGER, "Where to go on from, as the last page gave it." }
+/* clang-format on */
+#define SBX_PROVIDERS SBX_CHOICES("native", "docker", "vm", "kubernetes")
+
+extern const char *const sbx_limit_names[4];

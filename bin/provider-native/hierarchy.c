@@ -8,6 +8,7 @@
 #define VACATE_ROUNDS 100
 
 struct hierarchy hierarchies[HIERARCHIES_MAX + 1];
+char *freezer_hierarchy;
 
 const char *hierarchy_controller(unsigned limit)
 {
@@ -156,6 +157,8 @@ static bool consider(struct hierarchy *hierarchy, char *line, const char *own,
 	if (hierarchy->folder && eaccess(hierarchy->folder, W_OK) == 0) {
 		hierarchy->limits = hierarchy->v2 ? hierarchy_enable(hierarchy->folder)
 						  : limits_in(controllers);
+		if (lists(controllers, "freezer"))
+			freezer_hierarchy = sbx_strdup(hierarchy->folder);
 		if (hierarchy->limits || hierarchy->held)
 			return true;
 	}

@@ -104,6 +104,8 @@ static int join_network(const struct sandbox *sandbox, int sysctl_fd, struct sbx
 
 static int settle_in(const struct sandbox *sandbox, int sysctl_fd, struct sbx_error *err)
 {
+	int64_t disk = sbx_json_integer(sandbox->limits, "disk", 0);
+
 	sbx_fd_write(sandbox->channel_fd, "\n", 1);
 	/* While the worker maps our ids. */
 	if (drop_capabilities() < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
@@ -115,7 +117,9 @@ static int settle_in(const struct sandbox *sandbox, int sysctl_fd, struct sbx_er
 	/* The filter cannot see into clone3(), so this is what refuses a nested user namespace. */
 	if (sbx_file_write(sysctl_fd, "user/max_user_namespaces", 0, "0") < 0)
 		return sbx_fail_errno(err, "forbid nested user namespaces");
-	if (lower_limit(RLIMIT_NOFILE, FILES_MAX) < 0 || lower_limit(RLIMIT_CORE, 0) < 0)
+	/* Where the disk is only measured, no one file can run far past it between two looks. */
+	if (lower_limit(RLIMIT_NOFILE, FILES_MAX) < 0 || lower_limit(RLIMIT_CORE, 0) < 0 ||
+	    (disk && !sbx_ids_apart() && lower_limit(RLIMIT_FSIZE, (rlim_t)disk) < 0))
 		return sbx_fail_errno(err, "set limits");
 	return filter_load(err);
 }
@@ -124,9 +128,8 @@ static int become(const struct sandbox *sandbox, int *channel_fd, struct sbx_err
 {
 	const struct cgroups *cgroups = &sandbox->cgroups;
 	int fds[DEVD_FIRST_FD + SBX_COUNT(cgroups->devd_fds)] = {
-		*channel_fd, *channel_fd, *channel_fd, sandbox->listen_fd, WORKER_DEVD_FD,
+		*channel_fd, *channel_fd, *channel_fd, sandbox->listen_fd, WORKER_GUEST_FD,
 	};
-	char *const argv[] = { "sbx-devd", "serve", NULL }, *const no_variables[] = { NULL };
 	int sysctl_fd = -1;
 
 	for (size_t i = 0; i < cgroups->move_count; i++)
@@ -146,9 +149,9 @@ static int become(const struct sandbox *sandbox, int *channel_fd, struct sbx_err
 	if (sbx_fd_arrange(fds, DEVD_FIRST_FD + (int)cgroups->devd_count) < 0)
 		return sbx_fail_errno(err, "pass descriptors");
 	*channel_fd = STDOUT_FILENO;
-	fcntl(DEVD_PROGRAM_FD, F_SETFD, FD_CLOEXEC);
+	fcntl(DEVD_GUEST_FD, F_SETFD, FD_CLOEXEC);
 	sbx_fd_write(STDOUT_FILENO, "\n", 1);
-	fexecve(DEVD_PROGRAM_FD, argv, no_variables);
+	guest_become(DEVD_GUEST_FD, sandbox->fresh && !plan_shares(sandbox->plan));
 	return sbx_fail_errno(err, "run sbx-devd");
 }
 

@@ -1,13 +1,13 @@
 /*
  * provider-native: makes sandboxes out of namespaces. Requests come as JSON lines on stdin.
  *
- * It may be root, and its caller may not be: so a request names no path, id or program of the host.
- * Each runs in a forked worker, as plain blocking code. It keeps nothing in memory about a
- * computer, and computers do not depend on it.
+ * It may be root, and its caller may not be. A request names no program, and no path but the source
+ * of a mount, which is opened as the user that the request names. Each runs in a forked worker, as
+ * plain blocking code. It keeps nothing in memory about a computer, and computers do not depend on
+ * it.
  */
 #include <signal.h>
 #include <sys/file.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 
 #include "lib/limits.h"
@@ -22,16 +22,38 @@
 
 static const struct operation {
 	const char *name;
-	int (*run)(jv request, jv *result, struct sbx_error *err);
+	operation_run *run;
+	/* It starts a computer; or it works even where none could be started. */
+	bool starts, modest;
 } operations[] = {
-	{ "create", sandbox_create },
-	{ "stop", sandbox_stop },
-	{ "remove", sandbox_remove },
-	{ "measure", sandbox_measure },
+	{ "create", sandbox_create, .starts = true },
+	{ "start", sandbox_start, .starts = true },
+	{ "limit", sandbox_limit },
+	{ "pause", sandbox_pause },
+	{ "resume", sandbox_resume },
+	{ "snapshot", sandbox_snapshot },
+	{ "stop", sandbox_stop, .modest = true },
+	{ "remove", sandbox_remove, .modest = true },
+	{ "measure", sandbox_measure, .modest = true },
+	{ "removeVolume", volume_remove, .modest = true },
 };
 
+char *own_folders[5];
+
 static char *holder_path;
-static int lock_fd = -1, devd_fd = -1;
+static int lock_fd = -1, guest_fd = -1;
+
+/* Each is made if it can be: one that came later would not be hidden from mounts. */
+static void find_own_folders(void)
+{
+	const char *const paths[] = { sbx_paths.state, sbx_paths.etc, sbx_paths.run,
+				      sbx_paths.log };
+
+	for (size_t i = 0, count = 0; i < SBX_COUNT(paths) && paths[i]; i++) {
+		sbx_dir_make(paths[i], paths[i] == sbx_paths.etc ? 0755 : 0700);
+		own_folders[count++] = realpath(paths[i], NULL) ?: sbx_strdup(paths[i]);
+	}
+}
 
 /* Workers inherit the lock, so the next provider waits for all that this one began. */
 static int prepare_state(struct sbx_error *err)
@@ -43,28 +65,20 @@ static int prepare_state(struct sbx_error *err)
 		return -1;
 	if (chdir(state) < 0 || sbx_dir_make("computers", 0700) < 0 ||
 	    sbx_dir_make("bases", 0700) < 0 || sbx_dir_make("stage", 0700) < 0 ||
-	    sbx_dir_make(sockets, 0700) < 0)
+	    sbx_dir_make("volumes", 0700) < 0 || sbx_dir_make(sockets, 0700) < 0)
 		return sbx_fail_errno(err, "prepare %s", state);
 	lock_fd = open(".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (lock_fd < 0 || flock(lock_fd, LOCK_EX) < 0)
 		return sbx_fail_errno(err, "lock %s", state);
 	bases_collect();
+	find_own_folders();
 	return 0;
 }
 
-/* Computers run a sealed copy: nothing inside can reach the host's file, whatever its mode. */
-static int prepare_devd(struct sbx_error *err)
+static int prepare_guest(struct sbx_error *err)
 {
-	SBX_FREE char *path = sbx_program_path("sbx-devd");
-	SBX_FD int copy = memfd_create("sbx-devd", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-	SBX_BUF program = { 0 };
-
-	if (copy < 0 || sbx_file_read(AT_FDCWD, path, &program, SBX_MIB(64)) < 0 ||
-	    sbx_fd_write(copy, program.data, program.size) < 0 ||
-	    fcntl(copy, F_ADD_SEALS, F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE) < 0)
-		return sbx_fail_errno(err, "copy %s", path);
-	devd_fd = sbx_fd_take(&copy);
-	return 0;
+	guest_fd = guest_make(err);
+	return guest_fd < 0 ? -1 : 0;
 }
 
 static int prepare_cgroups(struct sbx_error *err)
@@ -76,7 +90,7 @@ static int prepare_cgroups(struct sbx_error *err)
 static int prepare(struct sbx_error *err)
 {
 	static int (*const steps[])(struct sbx_error *) = {
-		prepare_state, prepare_cgroups, sbx_ids_prepare, filter_compile, prepare_devd,
+		prepare_state, prepare_cgroups, sbx_ids_prepare, filter_compile, prepare_guest,
 	};
 	static size_t done;
 
@@ -97,26 +111,26 @@ static void on_done(void *data, jv reply)
 {
 	struct sbx_request *request = data;
 
-	devd_proven |= request->data == operations && sbx_json_flag(reply, "ok");
+	devd_proven |=
+		((const struct operation *)request->data)->starts && sbx_json_flag(reply, "ok");
 	sbx_answer(request, jv_copy(reply));
 }
 
 static int begin(struct sbx_request *request, struct sbx_error *err)
 {
-	for (size_t i = 0; i < SBX_COUNT(operations); i++)
-		if (sbx_equal(operations[i].name, sbx_json_text(request->call, "op")))
-			request->data = (void *)&operations[i];
-	if (!request->data)
-		return sbx_fail(err, SBX_UNSUPPORTED, "the native provider has no such op");
-	/* Where no computer can be made, what is left of one can still be removed. */
-	if (prepare(err) < 0 && (lock_fd < 0 || request->data == operations))
-		return -1;
+	const struct operation *operation = operations;
 
-	if (request->data == operations)
+	while (!sbx_equal(operation->name, sbx_json_text(request->call, "op")))
+		if (++operation == operations + SBX_COUNT(operations))
+			return sbx_fail(err, SBX_UNSUPPORTED, "the native provider has no such op");
+	request->data = (void *)operation;
+	if (prepare(err) < 0 && (lock_fd < 0 || !operation->modest))
+		return -1;
+	if (operation->starts)
 		base_survey();
 
 	struct sbx_work work = { run_operation, on_done,
-				 (int[]){ -1, -1, STDERR_FILENO, lock_fd, devd_fd },
+				 (int[]){ -1, -1, STDERR_FILENO, lock_fd, guest_fd },
 				 WORKER_FD_COUNT };
 
 	return sbx_worker_start(&work, request, err);

@@ -4,7 +4,6 @@
  */
 #include <poll.h>
 #include <signal.h>
-#include <sys/syscall.h>
 
 #include "lib/id.h"
 #include "lib/paths.h"
@@ -31,69 +30,68 @@ int record_add(const char *folder, const char *lines, struct sbx_error *err)
 	return 0;
 }
 
-static int send_kill(int pidfd)
+int record_read(jv request, struct record *record, struct sbx_error *err)
 {
-	return syscall(SYS_pidfd_send_signal, pidfd, SIGKILL, NULL, 0) < 0 && errno != ESRCH ? -1
-											     : 0;
-}
+	size_t count = 0;
 
-/* An earlier provider's computer is not beneath our user namespace: only its own id may kill it. */
-static int send_kill_as_owner(int pidfd)
-{
-	int status = seteuid(1) < 0 ? -1 : send_kill(pidfd);
+	record->id = sbx_json_text(request, "computerId");
+	record->folder = record_folder(record->id, err);
+	if (!record->folder)
+		return -1;
 
-	return seteuid(0) < 0 ? -1 : status;
-}
+	SBX_FREE char *path = sbx_format("%s/record", record->folder);
 
-/* The end of PID 1 is the end of all in its namespace, and of its mounts. */
-static int end_init(const char *mark, struct sbx_error *err)
-{
-	SBX_FD int pidfd = sbx_process_open(mark);
+	if (sbx_file_read(AT_FDCWD, path, &record->text, SBX_KIB(64)) < 0 && errno != ENOENT)
+		return sbx_fail_errno(err, "read the computer's record");
+	/* A line without its end was cut short, and names nothing that was made. */
+	for (char *rest = sbx_buf_text(&record->text); strchr(rest, '\n');) {
+		const char *line = strsep(&rest, "\n"), *mark = sbx_after(line, RECORD_INIT);
 
-	if (pidfd < 0)
-		return 0;
-	if (send_kill(pidfd) < 0 && send_kill_as_owner(pidfd) < 0)
-		return sbx_fail_errno(err, "kill the computer");
-	if (poll(&(struct pollfd){ pidfd, POLLIN, 0 }, 1, END_MS) != 1)
-		return sbx_fail(err, SBX_TIMEOUT, "the computer's processes do not end");
+		if (mark && (record->init_fd = sbx_process_open(mark)) >= 0)
+			record->init = (pid_t)strtol(mark, NULL, 10);
+		if (line[0] == '/' && count < HIERARCHIES_MAX)
+			record->cgroups[count++] = line;
+	}
 	return 0;
 }
 
-/* Last line first. One without its end was cut short, and names nothing that was made. */
-static int undo_lines(char *record, struct sbx_error *err)
+void record_free(struct record *record)
 {
-	for (char *end = strrchr(record, '\n'); end;) {
-		*end = '\0';
-		end = strrchr(record, '\n');
+	sbx_fd_close(&record->init_fd);
+	sbx_buf_free(&record->text);
+	sbx_pointer_free(&record->folder);
+}
 
-		const char *line = end ? end + 1 : record, *mark = sbx_after(line, RECORD_INIT);
-
-		if ((mark && end_init(mark, err) < 0) ||
-		    (line[0] == '/' && cgroup_remove(line, err) < 0))
-			return -1;
-	}
+/* The end of PID 1 is the end of all in its namespace, and of its mounts. */
+static int end_init(const struct record *record, struct sbx_error *err)
+{
+	if (!record->init)
+		return 0;
+	if (process_signal(record->init, record->init_fd, SIGKILL) < 0)
+		return sbx_fail_errno(err, "kill the computer");
+	/* On cgroup v1, what is frozen does not die. */
+	freezer_open(record);
+	if (poll(&(struct pollfd){ record->init_fd, POLLIN, 0 }, 1, END_MS) != 1)
+		return sbx_fail(err, SBX_TIMEOUT, "the computer's processes do not end");
 	return 0;
 }
 
 int sandbox_stop(jv request, jv *result, struct sbx_error *err)
 {
-	const char *id = sbx_json_text(request, "computerId");
-	SBX_FREE char *folder = record_folder(id, err);
+	RECORD(record);
 
 	(void)result;
-	if (!folder)
+	if (record_read(request, &record, err) < 0 || end_init(&record, err) < 0)
 		return -1;
+	for (const char *const *cgroup = record.cgroups; *cgroup; cgroup++)
+		if (cgroup_remove(*cgroup, err) < 0)
+			return -1;
 
-	SBX_FREE char *path = sbx_format("%s/record", folder);
-	SBX_FREE char *socket_path = sbx_computer_socket_path(id);
-	SBX_BUF record = { 0 };
+	SBX_FREE char *path = sbx_format("%s/record", record.folder);
+	SBX_FREE char *socket_path = sbx_computer_socket_path(record.id);
 
-	if (sbx_file_read(AT_FDCWD, path, &record, SBX_KIB(64)) < 0 && errno != ENOENT)
-		return sbx_fail_errno(err, "read the computer's record");
-	if (undo_lines(sbx_buf_text(&record), err) < 0)
-		return -1;
-	if (unlink(socket_path) < 0 && errno != ENOENT)
-		return sbx_fail_errno(err, "remove %s", socket_path);
+	if ((unlink(socket_path) < 0 && errno != ENOENT) || (unlink(path) < 0 && errno != ENOENT))
+		return sbx_fail_errno(err, "remove the computer's socket and record");
 	return 0;
 }
 
@@ -105,19 +103,5 @@ int sandbox_remove(jv request, jv *result, struct sbx_error *err)
 		return -1;
 	if (sbx_tree_remove(computers, sbx_json_text(request, "computerId")) < 0)
 		return sbx_fail_errno(err, "delete the computer's files");
-	return 0;
-}
-
-int sandbox_measure(jv request, jv *result, struct sbx_error *err)
-{
-	SBX_JSON_EACH(item, sbx_json_get(request, "computerIds")) {
-		const char *id = sbx_json_as_text(item.value);
-		SBX_FREE char *folder = record_folder(id, err);
-		SBX_FD int dir_fd = folder ? open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
-
-		if (!folder)
-			return -1;
-		sbx_json_set(result, id, sbx_json_of_integer(sbx_tree_bytes(dir_fd, "upper")));
-	}
 	return 0;
 }

@@ -2,12 +2,7 @@
  * Builds a computer's root, in a private mount namespace and before its user namespace exists:
  * entering that then locks every mount. Paths are relative to state/native, so that no host path
  * shows in the mount table and none needs escaping.
- *
- *	upper    the computer's changes, on disk
- *	own      its skeleton, in a tmpfs: owned by its ids, and cheap to make
- *	base     the shared part of /etc
  */
-#include <inttypes.h>
 #include <limits.h>
 #include <sys/fsuid.h>
 #include <sys/mount.h>
@@ -48,34 +43,10 @@ static int bind_sealed(const char *from, const char *to, uint64_t attributes, st
 	return 0;
 }
 
-static int make_overlay(const struct sandbox *sandbox, struct sbx_error *err)
-{
-	/* Unless volatile, unmounting it syncs the host's whole file system. */
-	SBX_FREE char *options = sbx_format(
-		"lowerdir=stage/own:%s,upperdir=%s/upper,workdir=%s/work,userxattr,volatile",
-		sandbox->base, sandbox->folder, sandbox->folder);
-
-	if (mount_new("tmpfs", "stage", SAFE, "size=1m,mode=755", err) < 0)
-		return -1;
-	if (mkdir("stage/own", 0755) < 0 || mkdir(ROOT, 0755) < 0 || chdir("stage/own") < 0)
-		return sbx_fail_errno(err, "prepare the root");
-	if (skeleton_make(sandbox, err) < 0)
-		return -1;
-	if (chdir("../..") < 0 || mount("overlay", ROOT, "overlay", SAFE, options) < 0)
-		return sbx_fail(err, SBX_UNSUPPORTED,
-				"mount an overlay in %s: %s; it takes Linux 5.14, and a local file "
-				"system with user "
-				"xattrs that is not itself an overlay: set SBX_HOME to one",
-				sbx_paths.state, strerror(errno));
-	return 0;
-}
-
 static int make_dev(const struct sandbox *sandbox, struct sbx_error *err)
 {
-	/* Half of the memory, so that filling it leaves room to clean up. */
-	SBX_FREE char *shm =
-		sbx_format("mode=1777,nr_inodes=65536,size=%" PRId64,
-			   sbx_json_integer(sandbox->limits, "memory", SBX_GIB(2)) / 2);
+	SBX_FREE char *size = limits_shm_size(sandbox->limits);
+	SBX_FREE char *shm = sbx_format("mode=1777,nr_inodes=65536,%s", size);
 
 	if (mkdir("stage/dev", 0755) < 0 || mkdir("stage/dev/pts", 0755) < 0 ||
 	    mkdir("stage/dev/shm", 0755) < 0)
@@ -97,6 +68,22 @@ static int make_dev(const struct sandbox *sandbox, struct sbx_error *err)
 	return mount_new("tmpfs", ROOT "/dev/shm", SAFE, shm, err);
 }
 
+/* These then tell of the computer's limits, and not of the host. */
+static int add_lxcfs(struct sbx_error *err)
+{
+	static const char *const names[] = { "cpuinfo", "diskstats", "loadavg", "meminfo",
+					     "stat",	"swaps",     "uptime" };
+
+	for (size_t i = 0; i < SBX_COUNT(names); i++) {
+		SBX_FREE char *from = sbx_format(LXCFS "/%s", names[i]);
+		SBX_FREE char *to = sbx_format(ROOT "/proc/%s", names[i]);
+
+		if (access(to, F_OK) == 0 && bind_sealed(from, to, SEALED, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
 static int make_proc(int *sysctl_fd, struct sbx_error *err)
 {
 	if (mount("proc", ROOT "/proc", "proc", SAFE | MS_NOEXEC, "hidepid=ptraceable") < 0)
@@ -109,24 +96,30 @@ static int make_proc(int *sysctl_fd, struct sbx_error *err)
 	for (size_t i = 0; i < SBX_COUNT(masked); i++)
 		if (mount(ROOT "/dev/null", masked[i], NULL, MS_BIND, NULL) < 0 && errno != ENOENT)
 			return sbx_fail_errno(err, "mask %s", masked[i]);
+	if (lxcfs_runs() && add_lxcfs(err) < 0)
+		return -1;
 	return bind_sealed(ROOT "/proc/sys", ROOT "/proc/sys", SEALED, err);
+}
+
+int rootfs_hide_ours(const char *source, const char *at, struct sbx_error *err)
+{
+	for (char *const *own = own_folders; *own; own++) {
+		const char *rest = sbx_path_within(*own, source);
+		SBX_FREE char *path = rest ? sbx_format("%s/%s", at, rest) : NULL;
+
+		/* What we cannot reach there, with the computer's ids, neither can it. */
+		if (path && mount("tmpfs", path, "tmpfs", SAFE | MS_RDONLY, "mode=0") < 0 &&
+		    errno != ENOENT && errno != EACCES)
+			return sbx_fail_errno(err, "hide %s", *own);
+	}
+	return 0;
 }
 
 static int make_usr(struct sbx_error *err)
 {
-	const char *const ours[] = { sbx_paths.etc, sbx_paths.state, sbx_paths.run, sbx_paths.log };
-	char path[PATH_MAX + sizeof(ROOT)] = ROOT;
-
 	if (bind_sealed("/usr", ROOT "/usr", SEALED | MOUNT_ATTR_NODEV, err) < 0)
 		return -1;
-	/* Under /usr/local, sbx's own folders would be in sight. */
-	for (size_t i = 0; i < SBX_COUNT(ours); i++)
-		if (ours[i] && realpath(ours[i], path + strlen(ROOT)) &&
-		    sbx_after(path, ROOT "/usr/") &&
-		    mount("tmpfs", path, "tmpfs", SAFE | MS_RDONLY, "mode=0") < 0 &&
-		    errno != ENOENT)
-			return sbx_fail_errno(err, "hide %s", ours[i]);
-	return 0;
+	return rootfs_hide_ours("/usr", ROOT "/usr", err);
 }
 
 /* sbx-devd opens paths that the computer's code chose, and /proc/1/fd/N/.. is such a path. */
@@ -158,11 +151,13 @@ int rootfs_enter(const struct sandbox *sandbox, int *sysctl_fd, struct sbx_error
 	/* What we make is the computer's root's, and the overlay acts as it. */
 	setfsgid(sandbox->ids.first);
 	setfsuid(sandbox->ids.first);
-	if (make_overlay(sandbox, err) < 0 || make_usr(err) < 0 || make_dev(sandbox, err) < 0 ||
-	    make_proc(sysctl_fd, err) < 0)
+	if (mount_new("tmpfs", "stage", SAFE, "size=2m,mode=755", err) < 0 ||
+	    overlay_make_root(sandbox, ROOT, err) < 0 || (sandbox->base && make_usr(err) < 0) ||
+	    make_dev(sandbox, err) < 0 || make_proc(sysctl_fd, err) < 0 ||
+	    mounts_prepare(sandbox, err) < 0)
 		return -1;
 	if (chdir(ROOT) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 ||
 	    umount2(".", MNT_DETACH) < 0 || chdir("/") < 0)
 		return sbx_fail_errno(err, "enter the root");
-	return 0;
+	return mounts_place(err);
 }

@@ -52,14 +52,38 @@ static int check_derived(jv ceiling, jv args, struct sbx_error *err)
 	return 0;
 }
 
+/* A token never chooses a path of the host. Volumes hold what the account's other work left. */
+static int check_mounts(jv ceiling, jv args, struct sbx_error *err)
+{
+	for (const char *const *list = SBX_CHOICES("mounts", "volumes"); *list; list++) {
+		bool free_to_choose = sbx_equal(*list, "volumes") &&
+				      sbx_json_flag(ceiling, "manage") &&
+				      !sbx_json_has(ceiling, *list);
+
+		SBX_JSON_EACH(item, sbx_json_get(args, *list))
+			if (!free_to_choose && !sbx_json_contains(sbx_json_get(ceiling, *list),
+								  sbx_json_as_text(item.value)))
+				return sbx_fail(err, SBX_PERMISSION_DENIED,
+						"%.200s is not among the %s that this token was "
+						"minted with",
+						sbx_json_as_text(item.value), *list);
+	}
+	return 0;
+}
+
 int ceiling_check(const struct sbx_action *action, jv caller, jv args, struct sbx_error *err)
 {
 	jv ceiling = sbx_json_get(caller, "ceiling");
 	unsigned asked = sbx_capabilities_parse(sbx_json_get(args, "capabilities")) |
 			 (sbx_json_flag(args, "create") ? SBX_CAP_CREATE : 0);
 
+	if (sbx_json_has(args, "here"))
+		return sbx_fail(err, SBX_INVALID_REQUEST,
+				"\"here\" is for commands; in a call, give mounts");
 	if (!jv_is_valid(ceiling) || !sbx_equal(action->action, "create"))
 		return 0;
+	if (check_mounts(ceiling, args, err) < 0)
+		return -1;
 	if (sbx_capabilities_check(asked, ceiling_rights(caller), "this token", err) < 0)
 		return -1;
 	for (size_t i = 0; i < SBX_COUNT(sbx_limit_names); i++) {
@@ -72,6 +96,9 @@ int ceiling_check(const struct sbx_action *action, jv caller, jv args, struct sb
 	}
 	if (sbx_equal(action->tool, "token"))
 		return check_derived(ceiling, args, err);
+	/* A pool brings its own template, which sbx-spawn checks. */
+	if (!sbx_json_has(args, "template") && sbx_json_has(args, "warmpool"))
+		return 0;
 	return check_among(ceiling, "templates", sbx_json_text(args, "template") ?: "default", err);
 }
 
@@ -85,6 +112,8 @@ jv ceiling_derive(jv caller, jv args)
 
 	sbx_json_merge(&ceiling, sbx_json_get(caller, "ceiling"));
 	sbx_json_merge(&ceiling, args);
+	if (sbx_json_has(ceiling, "mounts"))
+		sbx_json_set(&ceiling, "user", sbx_json_copy(caller, "user"));
 	sbx_json_set(&ceiling, "account", jv_invalid());
 	sbx_json_set(&ceiling, "ttlMs", jv_invalid());
 	sbx_json_set(&ceiling, "create", jv_bool(create));

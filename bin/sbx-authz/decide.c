@@ -1,6 +1,7 @@
 /* The decision on one call: whose computer it is, what the caller may ask, and the policy. */
 #include "authz.h"
 #include "lib/id.h"
+#include "lib/service/config.h"
 
 static int check_owner(const struct sbx_action *action, jv caller, jv computer,
 		       struct sbx_error *err)
@@ -42,18 +43,29 @@ static int check_capabilities(const struct sbx_action *action, jv caller, jv com
 				      err);
 }
 
-/* To be lent part of a computer is not to be allowed to destroy it. */
-static int check_removal(const struct sbx_action *action, jv caller, jv computer,
-			 struct sbx_error *err)
+/* To be lent part of a computer is not to be allowed to end it; nor is any loan to copy it. */
+static int check_disposal(const struct sbx_action *action, jv caller, jv computer,
+			  struct sbx_error *err)
 {
 	jv ceiling = sbx_json_get(caller, "ceiling");
 
-	if (!sbx_equal(action->action, "remove") ||
-	    (!sbx_json_has(ceiling, "computers") && !sbx_json_has(ceiling, "capabilities")) ||
+	if (!action->disposes ||
+	    (!action->owners && !sbx_json_has(ceiling, "computers") &&
+	     !sbx_json_has(ceiling, "capabilities")) ||
 	    sbx_json_contains(sbx_json_get(computer, "madeBy"), sbx_json_text(caller, "tokenId")))
 		return 0;
 	return sbx_capabilities_check(SBX_CAP_MANAGE, ceiling_rights(caller) & ~SBX_CAP_ALL,
 				      "this token did not make it, and", err);
+}
+
+/* sbx-spawn holds a create to its template. This keeps it so afterwards. */
+static int check_tie(const struct sbx_action *action, jv caller, struct sbx_error *err)
+{
+	if (!sbx_equal(action->action, "allow") || !jv_is_valid(sbx_tied_templates(caller)))
+		return 0;
+	return sbx_fail(
+		err, SBX_PERMISSION_DENIED,
+		"this account is tied to its templates, and only the operator widens their egress");
 }
 
 static int check_policy(const struct sbx_action *action, jv call, jv caller, jv computer,
@@ -82,8 +94,9 @@ int decide(const struct sbx_action *action, jv call, jv caller, jv computer, str
 	if ((jv_is_valid(computer) && check_owner(action, caller, computer, err) < 0) ||
 	    check_account(caller, args, err) < 0 ||
 	    check_capabilities(action, caller, computer, err) < 0 ||
-	    check_removal(action, caller, computer, err) < 0 ||
-	    ceiling_check(action, caller, args, err) < 0 || reach_check(caller, args, err) < 0)
+	    check_disposal(action, caller, computer, err) < 0 ||
+	    check_tie(action, caller, err) < 0 || ceiling_check(action, caller, args, err) < 0 ||
+	    reach_check(caller, args, err) < 0)
 		return -1;
 	return check_policy(action, call, caller, computer, err);
 }

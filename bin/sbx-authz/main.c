@@ -58,7 +58,7 @@ static int mint(const struct sbx_invocation *invocation, struct sbx_error *err)
 	SBX_JSON ids = sbx_json_has(args, "computers") ? jv_array() : jv_invalid();
 	SBX_JSON token = jv_invalid();
 
-	if (sbx_client_egress_args(&args, err) < 0)
+	if (sbx_client_egress_args(&args, err) < 0 || sbx_client_mount_args(&args, err) < 0)
 		return -1;
 	SBX_JSON_EACH(word, sbx_json_get(args, "computers")) {
 		SBX_FREE char *id = sbx_client_resolve(sbx_json_as_text(word.value), err);

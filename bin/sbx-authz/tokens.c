@@ -58,6 +58,7 @@ static int authenticate_token(const char *token, jv *caller, struct sbx_error *e
 	if (!jv_is_valid(row))
 		return sbx_fail(err, SBX_UNAUTHENTICATED, "the token is not known here");
 	sbx_json_merge(caller, row);
+	sbx_json_set(caller, "user", sbx_json_copy(sbx_json_get(row, "ceiling"), "user"));
 	if (sbx_json_has(sbx_json_get(row, "ceiling"), "taskId"))
 		sbx_json_set(caller, "taskId",
 			     sbx_json_copy(sbx_json_get(row, "ceiling"), "taskId"));
@@ -78,6 +79,7 @@ int tokens_authenticate(jv credentials, jv *caller, struct sbx_error *err)
 		{ "account", sbx_json_copy(peer, "account") },
 		{ "taskId", sbx_json_copy(credentials, "taskId") },
 		{ "pid", sbx_json_copy(peer, "pid") },
+		{ "user", token ? jv_invalid() : sbx_json_copy(peer, "user") },
 		{ "operator", sbx_json_of_flag(!token && sbx_json_flag(peer, "operator")) });
 	return token ? authenticate_token(token, caller, err) : 0;
 }
@@ -93,6 +95,7 @@ static jv describe(jv row, jv caller)
 
 	(void)caller;
 	sbx_json_merge(&token, sbx_json_get(row, "ceiling"));
+	sbx_json_set(&token, "user", jv_invalid());
 	return token;
 }
 

@@ -9,6 +9,7 @@
 #include <linux/sched.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include "devd.h"
@@ -18,6 +19,8 @@
 
 static struct {
 	bool active;
+	/* We share their memory limit, so commands must be what the kernel kills. */
+	bool kill_first;
 	/* A cgroup v2 folder to be born in, and files to which a process writes "0" to move. */
 	int cgroup_fd, join_fds[JOINS_MAX];
 	size_t join_count;
@@ -49,6 +52,7 @@ int confine_init(jv settings, struct sbx_error *err)
 	if (keep_capabilities_to_ourselves() < 0)
 		return sbx_fail_errno(err, "drop inheritable capabilities");
 	limits.active = jv_is_valid(settings);
+	limits.kill_first = sbx_json_flag(settings, "killFirst");
 	limits.cgroup_fd = (int)sbx_json_integer(settings, "cgroupFd", -1);
 	limits.memory_events_fd = (int)sbx_json_integer(settings, "memoryEventsFd", -1);
 	limits.pids_events_fd = (int)sbx_json_integer(settings, "pidsEventsFd", -1);
@@ -68,6 +72,12 @@ static int enter_limits(bool born_inside)
 			return -1;
 	if (limits.processes &&
 	    setrlimit(RLIMIT_NPROC, &(struct rlimit){ limits.processes, limits.processes }) < 0)
+		return -1;
+	/* Until exec we are not dumpable, and the file is then not ours to open. */
+	if (limits.kill_first &&
+	    (prctl(PR_SET_DUMPABLE, 1) < 0 ||
+	     sbx_file_write(AT_FDCWD, "/proc/self/oom_score_adj", 0, "1000") < 0 ||
+	     prctl(PR_SET_DUMPABLE, 0) < 0))
 		return -1;
 	if (unshare(CLONE_NEWCGROUP) < 0)
 		return -1;

@@ -109,6 +109,14 @@ void keys_journal(const char *folder);
 /* Returns 1 if the request has been taken care of, and 0 if it is to run. */
 int keys_admit(struct sbx_request *request, struct sbx_error *err);
 
+/* activity.c: whether calls are running. */
+
+/* For each call of a caller's. It takes the session's data. */
+void activity_note(struct sbx_session *session);
+void activity_session_ended(struct sbx_session *session);
+/* Each answers when there has been none for "ms"; or when all have ended, or after "ms". */
+sbx_handler activity_idle, activity_drain;
+
 /* egress.c: the sockets through which all traffic leaves. */
 
 int egress_open(struct sbx_error *err);

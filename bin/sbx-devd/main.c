@@ -15,6 +15,7 @@
 #include "lib/tree/tree.h"
 
 static unsigned capabilities;
+static bool used;
 /* Where commands start and relative paths lead. NULL is wherever we were started. */
 static char *workspace;
 static struct sbx_session *lifeline;
@@ -25,6 +26,25 @@ static int halt(struct sbx_request *request, struct sbx_error *err)
 	if (getpid() != 1)
 		return sbx_fail(err, SBX_UNSUPPORTED, "only a sandbox can be halted");
 	kill(-1, SIGKILL);
+	return sbx_reply(request, jv_object());
+}
+
+static void take_settings(jv settings)
+{
+	capabilities = sbx_capabilities_parse(sbx_json_get(settings, "capabilities"));
+	SBX_JSON_EACH(name, sbx_json_get(settings, "unset"))
+		unsetenv(sbx_json_as_text(name.value) ?: "");
+	SBX_JSON_EACH(variable, sbx_json_get(settings, "env"))
+		setenv(variable.key ?: "", sbx_json_as_text(variable.value) ?: "", 1);
+}
+
+/* From sbx-spawn, when the computer leaves its pool: before its first call, and never after. */
+static int claim(struct sbx_request *request, struct sbx_error *err)
+{
+	if (used || getpid() != 1)
+		return sbx_fail(err, SBX_CONFLICT, "only an unused sandbox can be claimed");
+	used = true;
+	take_settings(request->call);
 	return sbx_reply(request, jv_object());
 }
 
@@ -53,6 +73,9 @@ static const struct sbx_route routes[] = {
 	{ "file.upload", file_upload },
 	{ "port.connect", port_connect },
 	{ "halt", halt },
+	{ "claim", claim },
+	{ "idle", activity_idle },
+	{ "drain", activity_drain },
 	{ "await", egress_await },
 	{ "egress", egress_hand_over },
 	{ 0 },
@@ -79,8 +102,15 @@ static int admit(struct sbx_request *request, struct sbx_error *err)
 		return sbx_fail(err, SBX_INVALID_REQUEST, "a computer does not handle this");
 	if (request->session == lifeline && sbx_json_flag(request->call, "stream"))
 		return sbx_fail(err, SBX_INVALID_REQUEST, "a stream needs the socket of --also");
-	if (sbx_capabilities_check(request->action->needs, capabilities, "this computer", err) <
-	    0) {
+	/* sbx-spawn runs a template's commands, whatever callers may. No router says this. */
+	bool own = getpid() == 1 && sbx_json_flag(request->caller, "lifecycle");
+
+	if (!own) {
+		used = true;
+		activity_note(request->session);
+	}
+	if (!own && sbx_capabilities_check(request->action->needs, capabilities, "this computer",
+					   err) < 0) {
 		err->at_device = true;
 		return -1;
 	}
@@ -124,6 +154,7 @@ static void on_closed(struct sbx_session *session)
 {
 	static struct sbx_deferred ending;
 
+	activity_session_ended(session);
 	if (session != lifeline)
 		return;
 	lifeline = NULL;
@@ -178,12 +209,13 @@ static int run_serve(const struct sbx_invocation *invocation, struct sbx_error *
 	if (sbx_json_parse(text.data, text.size, &settings, err) < 0 ||
 	    confine_init(sbx_json_get(settings, "confine"), err) < 0)
 		return sbx_wrap(err, "settings");
+	/* We were loaded in the guest bundle, and the computer's root is our current folder. */
+	if (sbx_json_flag(settings, "enterRoot") && (chroot(".") < 0 || clearenv() != 0))
+		return sbx_fail_errno(err, "enter the root");
 	if (sbx_json_flag(settings, "egress") && egress_open(err) < 0)
 		return -1;
-	capabilities = sbx_capabilities_parse(sbx_json_get(settings, "capabilities"));
+	take_settings(settings);
 	workspace = sbx_strdup(sbx_json_text(settings, "cwd") ?: "/");
-	SBX_JSON_EACH(variable, sbx_json_get(settings, "env"))
-		setenv(variable.key ?: "", sbx_json_as_text(variable.value) ?: "", 1);
 	sbx_server_listen(&server, (int)sbx_json_integer(settings, "listenFd", -1));
 	sbx_buf_free(&text);
 	sbx_json_free(&settings);

@@ -151,16 +151,33 @@ static int change(const char *id, jv wishes, struct sbx_error *err)
 		       : computer_reload(id, err);
 }
 
-/* From sbx-spawn, before it makes a computer that has rules or secrets. */
+static int inherit(const char *id, const char *parent, struct sbx_error *err)
+{
+	SBX_FREE char *from = secrets_path(parent);
+	SBX_FREE char *to = secrets_path(id);
+
+	if (!sbx_uuid_valid(parent))
+		return sbx_fail(err, SBX_INVALID_REQUEST, "parent must be a UUID");
+	if (link(from, to) < 0 && errno != ENOENT)
+		return sbx_fail_errno(err, "link %s", to);
+	return sbx_db_run(
+		store,
+		"INSERT INTO rules (computerId, kind, rule, expiresAt) SELECT ?, kind, rule,"
+		" expiresAt FROM rules WHERE computerId = ? ORDER BY seq",
+		SBX_VALUES(jv_string(id), jv_string(parent)), NULL, err);
+}
+
+/* From sbx-spawn, before it makes a computer that has rules or secrets, or a fork. */
 int rules_open(struct sbx_request *request, struct sbx_error *err)
 {
 	const char *id = sbx_json_text(request->call, "computerId") ?: "";
+	const char *parent = sbx_json_text(request->call, "parent");
 	jv secrets = sbx_json_get(request->call, "secrets");
 	SBX_JSON result = jv_object();
 
 	if (!sbx_uuid_valid(id))
 		return sbx_fail(err, SBX_INVALID_REQUEST, "computerId must be a UUID");
-	if (change(id, request->call, err) < 0 ||
+	if ((parent && inherit(id, parent, err) < 0) || change(id, request->call, err) < 0 ||
 	    (sbx_json_size(secrets) &&
 	     secrets_create(id, secrets, sbx_json_get(request->call, "secretValues"), &result,
 			    err) < 0))

@@ -233,6 +233,11 @@ static int understand(struct call *call, bool allow_local, struct sbx_error *err
 		return -1;
 	call->computer_id = sbx_json_text(call->json, "computerId");
 	call->streams = sbx_json_flag(call->json, "stream");
+	/* A model that may not touch this machine may not mount it either. */
+	if (!allow_local && sbx_json_size(sbx_json_get(sbx_json_get(call->json, "args"), "mounts")))
+		return sbx_fail(
+			err, SBX_LOCAL_DISABLED,
+			"a mount reaches the caller's own machine, and needs --allow-local");
 	return target_find(call->action, call->computer_id, allow_local, &call->computer, err);
 }
 

@@ -45,9 +45,11 @@ static int on_opened(struct sbx_session *session, int fd, int listener_fd, struc
 	sbx_peer_account(&peer, account);
 
 	bool is_operator = sbx_peer_is_operator(fd, &peer);
-	SBX_JSON credentials = SBX_OBJECT({ "peer", SBX_OBJECT({ "account", jv_string(account) },
-							       { "operator", jv_bool(is_operator) },
-							       { "pid", jv_number(peer.pid) }) });
+	SBX_JSON credentials =
+		SBX_OBJECT({ "peer", SBX_OBJECT({ "account", jv_string(account) },
+						{ "operator", jv_bool(is_operator) },
+						{ "pid", jv_number(peer.pid) },
+						{ "user", sbx_peer_user(fd, &peer) }) });
 
 	if (!is_operator && count(account, 0) >= CONNECTIONS_MAX)
 		return sbx_fail(err, SBX_LIMIT_EXCEEDED, "%s has %d connections open already",

@@ -177,7 +177,7 @@ void record_call(struct call *call, record_done *done)
 }
 
 /* A computer chose these, so only numbers and flags are taken. */
-static void put_ending(struct sbx_buf *line, jv reply)
+static void put_ending(struct sbx_buf *line, jv reply, bool of_command)
 {
 	static const char *const keys[] = { SBX_ENDING_KEYS };
 	struct sbx_error err;
@@ -186,7 +186,7 @@ static void put_ending(struct sbx_buf *line, jv reply)
 
 	sbx_json_put(line, "ok", jv_bool(ok));
 	sbx_json_put_text(line, "code", ok ? NULL : sbx_code_name(err.code));
-	if (!ok || !sbx_json_has(result, keys[0]))
+	if (!ok || !of_command || !sbx_json_has(result, keys[0]))
 		return;
 	sbx_json_put(line, keys[0], sbx_json_of_integer(sbx_json_integer(result, keys[0], -1)));
 	for (size_t i = 1; i < SBX_COUNT(keys); i++)
@@ -203,7 +203,10 @@ void record_outcome(const struct call *call, jv reply)
 	sbx_json_put_text(&outcomes, "computerId",
 			  call->computer_id ?: sbx_json_text(made, "computerId"));
 	put_caller(&outcomes, call);
-	put_ending(&outcomes, reply);
+	put_ending(&outcomes, reply, !call->action->service);
+	if (call->computer_id && !sbx_equal(call->computer_id, sbx_json_text(made, "computerId")))
+		sbx_json_put(&outcomes, "madeComputerId", sbx_json_get(made, "computerId"));
+	sbx_json_put(&outcomes, "madeSnapshotId", sbx_json_get(made, "snapshotId"));
 	sbx_json_put(&outcomes, "madeTokenId", sbx_json_get(made, "tokenId"));
 	sbx_json_put(&outcomes, "revokedTokenId", sbx_json_get(made, "revokedTokenId"));
 	sbx_json_put(&outcomes, "durationMs",

@@ -57,9 +57,9 @@ static int check_state(const struct sbx_action *action, const char *id, jv compu
 		return sbx_fail(err, SBX_PROVIDER_MISSING, "provider-%s is not installed",
 				provider);
 	if (sbx_json_integer(computer, "overQuota", 0) && !action->frugal)
-		return sbx_fail(
-			err, SBX_LIMIT_EXCEEDED,
-			"the account is over its disk quota; delete files or remove a computer");
+		return sbx_fail(err, SBX_LIMIT_EXCEEDED,
+				"the computer is over its disk limit, or the account over its disk "
+				"quota; delete files or remove a computer");
 	return 0;
 }
 

@@ -1,313 +1,203 @@
-/* computer.create: settles what is to be made, writes that down, and then has it made. */
-#include "lib/service/config.h"
+/* computer.create: a claim, which a computer from a pool meets or else a new one. */
 #include "lib/sock.h"
 #include "spawn.h"
 
-/* Options that this release takes with one value only, or with none. */
-static const struct {
-	const char *name, *only, *also;
-} narrow_options[] = {
-	{ "provider", "native" },
-	{ "image", "host" },
-	{ "warmpool", "none", "default" },
-	{ "egress", "direct" },
-	{ "runtime" },
-	{ "mounts" },
-	{ "here" },
-	{ "volumes" },
-	{ "disk" },
-	{ "ttlMs" },
-
+/* What a claim has been through, since it may start over. */
+struct claim {
+	struct sbx_request *request;
+	int64_t began_us;
+	bool pulled, cold;
 };
 
-struct creation {
-	struct computer *computer;
-	char *holder;
-	/* What the provider is to be asked for. */
-	jv plan;
-};
-
-static int check_supported(const struct sbx_action *action, jv args, struct sbx_error *err)
-{
-	for (size_t i = 0; i < SBX_COUNT(narrow_options); i++) {
-		const char *name = narrow_options[i].name, *given = sbx_json_text(args, name);
-		const char *only = narrow_options[i].only;
-		const struct sbx_param *param = action->params;
-
-		if (!sbx_json_has(args, name) ||
-		    (given && (sbx_equal(given, only) || sbx_equal(given, narrow_options[i].also))))
-			continue;
-		while (!sbx_equal(param->name, name))
-			param++;
-		if (only)
-			return sbx_fail(err, SBX_UNSUPPORTED, "this release has only --%s %s",
-					param->option, only);
-		return sbx_fail(err, SBX_UNSUPPORTED, "this release does not have --%s",
-				param->option);
-	}
-	return 0;
-}
-
-static int check_name(const char *name, const char *owner, struct sbx_error *err)
-{
-	SBX_JSON row = jv_invalid();
-
-	if (!name)
-		return 0;
-	if (sbx_uuid_valid(name) || sbx_equal(name, SBX_LOCAL))
-		return sbx_fail(err, SBX_INVALID_REQUEST, "a name must not be a UUID or \"local\"");
-	if (sbx_db_row(registry,
-		       "SELECT computerId FROM computers WHERE owner = ? AND name = ? AND state != "
-		       "'destroyed'",
-		       SBX_VALUES(jv_string(owner), jv_string(name)), &row, err) < 0)
-		return -1;
-	return jv_is_valid(row)
-		       ? sbx_fail(err, SBX_CONFLICT, "you have a computer named %s already", name)
-		       : 0;
-}
-
-static int check_quota(const char *owner, struct sbx_error *err)
-{
-	int64_t most = sbx_quota(owner, "computers"), count = 0;
-	const struct computer *computer;
-
-	LIST_FOREACH(computer, &computers, link)
-		count +=
-			computer->metered && !computer->doomed && sbx_equal(computer->owner, owner);
-	if (count >= most)
-		return sbx_fail(err, SBX_LIMIT_EXCEEDED,
-				"%s has its quota of %d computers; remove one", owner, (int)most);
-	if (disk_over_quota(owner))
-		return sbx_fail(err, SBX_LIMIT_EXCEEDED,
-				"%s is over its disk quota; delete files or remove a computer",
-				owner);
-	return 0;
-}
-
-/* Only a template's own limits may go unenforced, and only if it says so. */
-static void plan_limits(jv *plan, jv template, jv args, jv ceiling)
-{
-	jv limits = jv_object(), required = jv_array();
-
-	for (size_t i = 0; i < SBX_COUNT(sbx_limit_names); i++) {
-		const char *name = sbx_limit_names[i];
-		jv usual = sbx_json_get(sbx_json_get(template, "limits"), name);
-		double most = sbx_json_as_number(sbx_json_get(ceiling, name), 0x1p60);
-		double limit = sbx_json_as_number(sbx_json_get(args, name),
-						  sbx_json_as_number(usual, most));
-
-		if (limit == 0x1p60)
-			continue;
-		sbx_json_set(&limits, name, jv_number(SBX_MIN(limit, most)));
-		if (sbx_json_has(args, name) || sbx_json_has(ceiling, name) ||
-		    sbx_json_has(sbx_json_get(template, "required"), name))
-			sbx_json_append(&required, jv_string(name));
-	}
-	sbx_json_set(plan, "limits", limits);
-	sbx_json_set(plan, "required", required);
-}
-
-/* What the provider is asked for. */
-static jv make_plan(const struct computer *computer, jv template, jv args, jv ceiling)
-{
-	unsigned capabilities = sbx_capabilities_parse(
-		sbx_json_get(sbx_json_has(args, "capabilities") ? args : template, "capabilities"));
-	jv env = jv_object(), plan;
-
-	if (sbx_json_has(ceiling, "capabilities"))
-		capabilities &= sbx_capabilities_parse(sbx_json_get(ceiling, "capabilities"));
-	sbx_json_merge(&env, sbx_json_get(template, "env"));
-	sbx_json_merge(&env, sbx_json_get(args, "env"));
-	SBX_JSON_EACH(secret, sbx_json_get(args, "secretValues"))
-		sbx_json_set(&env, secret.key, jv_invalid());
-	plan = SBX_OBJECT({ "op", jv_string("create") }, { "computerId", jv_string(computer->id) },
-			  { "slot", jv_number(computer->slot) },
-			  { "capabilities", sbx_capabilities_list(capabilities) }, { "env", env });
-	plan_limits(&plan, template, args, ceiling);
-	return plan;
-}
-
-static int record_intent(const struct creation *creation, const struct sbx_request *request,
-			 jv plan, struct sbx_error *err)
-{
-	const struct computer *computer = creation->computer;
-	SBX_FREE char *key = sbx_call_key(request->call);
-	jv args = request->args;
-
-	return sbx_db_run(
-		registry,
-		"INSERT INTO computers (computerId, name, state, provider, template, owner,"
-		" capabilities, labels, env, madeBy, holder, metered, slot, callKey, fingerprint,"
-		" createdAt, taskId, opened) VALUES (?, ?, 'starting', ?, coalesce(?, 'default'),"
-		" ?, ?, coalesce(?, '{}'), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-		SBX_VALUES(jv_string(computer->id), sbx_json_copy(args, "name"),
-			   jv_string(computer->provider), sbx_json_copy(args, "template"),
-			   jv_string(computer->owner), sbx_json_copy(plan, "capabilities"),
-			   sbx_json_copy(args, "labels"),
-			   creation->holder ? jv_null() : sbx_json_copy(plan, "env"),
-			   sbx_json_copy(request->caller, "chain"),
-			   sbx_json_of_text(creation->holder), jv_bool(computer->metered),
-			   jv_number(computer->slot), sbx_json_of_text(key),
-			   key ? sbx_json_of_integer((int64_t)sbx_call_fingerprint(request->call))
-			       : jv_null(),
-			   sbx_json_of_integer(sbx_time_ms()),
-			   sbx_json_copy(request->caller, "taskId"), jv_bool(computer->opened)),
-		NULL, err);
-}
-
-static int finish(struct creation *creation, jv reply, jv *description, struct sbx_error *err)
-{
-	struct computer *computer = creation->computer;
-	jv made;
-
-	if (sbx_reply_open(reply, &made, err) < 0)
-		return -1;
-	if (computer->doomed)
-		return sbx_fail(err, SBX_COMPUTER_DESTROYED, "it was removed while it started");
-	/* Last: once it is running, the router may send it calls. */
-	if (computer_adopt(computer, creation->holder, err) < 0 ||
-	    sbx_db_run(registry,
-		       "UPDATE computers SET state = 'running', limits = ?, limitsUnenforced = ? "
-		       "WHERE computerId = ?",
-		       SBX_VALUES(sbx_json_copy(made, "limits"),
-				  sbx_json_copy(made, "limitsUnenforced"), jv_string(computer->id)),
-		       NULL, err) < 0 ||
-	    registry_describe(computer->id, description, err) < 0)
-		return -1;
-	sbx_json_set(description, "warning", sbx_json_take(&computer->warning));
-	return 0;
-}
-
-static void creation_free(struct creation *creation)
-{
-	jv_free(creation->plan);
-	free(creation->holder);
-	free(creation);
-}
-
-static void on_made(void *data, jv reply)
-{
-	struct creation *creation = data;
-	struct computer *computer = creation->computer;
-	struct sbx_error err;
-	jv description;
-
-	computer->busy = false;
-	if (finish(creation, reply, &description, &err) == 0) {
-		waiters_answer(&computer->creators, sbx_reply_ok(description));
-	} else {
-		waiters_answer(&computer->creators, sbx_reply_error(&err));
-		if (computer_destroy(computer, &err) < 0)
-			sbx_report(&err);
-	}
-	creation_free(creation);
-}
-
-/* The placeholders of secrets take the place of any variable of their name. */
-static void on_opened(void *data, jv reply)
-{
-	struct creation *creation = data;
-	jv opened = sbx_json_get(reply, "result"), env;
-
-	if (!sbx_json_flag(reply, "ok")) {
-		on_made(creation, reply);
-		return;
-	}
-	env = sbx_json_copy(creation->plan, "env");
-	sbx_json_merge(&env, sbx_json_get(opened, "env"));
-	sbx_json_set(&creation->plan, "env", env);
-	sbx_json_set(&creation->plan, "trust", sbx_json_copy(opened, "trust"));
-	sbx_json_set(&creation->plan, "capture", jv_true());
-	provider_ask(creation->computer->provider, jv_copy(creation->plan), on_made, creation);
-}
-
-/* Returns 1 if the key has made a computer, or is making one, and the request is seen to. */
-static int repeat(struct sbx_request *request, struct sbx_error *err)
+jv claim_of(const struct sbx_request *request)
 {
 	SBX_FREE char *key = sbx_call_key(request->call);
+	jv caller = request->caller;
+
+	return SBX_OBJECT({ "name", sbx_json_or_null(sbx_json_copy(request->args, "name")) },
+			  { "madeBy", sbx_json_or_null(sbx_json_copy(caller, "chain")) },
+			  { "taskId", sbx_json_or_null(sbx_json_copy(caller, "taskId")) },
+			  { "metered", row_of_flag(!sbx_json_flag(caller, "operator")) },
+			  { "callKey", sbx_json_or_null(sbx_json_of_text(key)) },
+			  { "fingerprint",
+			    key ? sbx_json_of_integer((int64_t)sbx_call_fingerprint(request->call))
+				: jv_null() });
+}
+
+int claim_repeat(jv call, sbx_rpc_done *done, void *data, struct sbx_error *err)
+{
+	SBX_FREE char *key = sbx_call_key(call);
 	SBX_JSON row = jv_invalid();
 	struct computer *computer;
-	jv description;
 
-	if (key &&
-	    sbx_db_row(registry,
-		       "SELECT computerId, fingerprint, madeBy FROM computers WHERE callKey = ?",
-		       SBX_VALUES(jv_string(key)), &row, err) < 0)
+	if (key && sbx_db_row(registry, "SELECT * FROM computers WHERE callKey = ?",
+			      SBX_VALUES(jv_string(key)), &row, err) < 0)
 		return -1;
 	if (!jv_is_valid(row))
 		return 0;
-	if (sbx_json_integer(row, "fingerprint", 0) !=
-		    (int64_t)sbx_call_fingerprint(request->call) ||
-	    !sbx_caller_reaches(request->caller, row))
+	if (sbx_json_integer(row, "fingerprint", 0) != (int64_t)sbx_call_fingerprint(call) ||
+	    !sbx_caller_reaches(sbx_json_get(call, "caller"), row))
 		return sbx_fail(err, SBX_CONFLICT,
 				"this key was used for another call; use a new one");
 	computer = computer_find(sbx_json_text(row, "computerId"));
-	if (computer && !SLIST_EMPTY(&computer->creators)) {
-		waiters_add(&computer->creators, request);
+	if (computer && computer_is(computer, "starting") && !STAILQ_EMPTY(&computer->tasks)) {
+		task_listen(STAILQ_FIRST(&computer->tasks), done, data);
 		return 1;
 	}
-	if (registry_describe(sbx_json_text(row, "computerId"), &description, err) < 0)
-		return -1;
-	sbx_reply(request, description);
+
+	SBX_JSON reply = sbx_reply_ok(describe(row, jv_invalid()));
+
+	done(data, reply);
 	return 1;
 }
 
-static int begin(struct sbx_request *request, jv template, jv warning, const char *holder,
+static void pursue(struct claim *claim);
+
+static void on_made(void *data, jv reply)
+{
+	SBX_FREE struct claim *claim = data;
+
+	request_replied(claim->request, reply);
+}
+
+static void on_pulled(void *claim, jv reply)
+{
+	if (sbx_json_flag(reply, "ok"))
+		pursue(claim);
+	else
+		on_made(claim, reply);
+}
+
+/* What a waiting computer could not be made into, a new one may be. */
+static void on_adopted(void *data, jv reply)
+{
+	struct claim *claim = data;
+	const char *code = sbx_json_text(sbx_json_get(reply, "error"), "code");
+
+	claim->cold = true;
+	if (code && sbx_code_parse(code) != SBX_COMPUTER_DESTROYED)
+		pursue(claim);
+	else
+		on_made(claim, reply);
+}
+
+/* It keeps the image that it has, which under OnReplenish may be the template's last one. */
+static int adopt(struct claim *claim, struct order *order, struct computer *computer,
 		 struct sbx_error *err)
 {
-	struct creation *creation = SBX_NEW(struct creation);
-	char id[SBX_UUID_SIZE];
+	jv plan = sbx_json_copy(computer->row, "plan"), changes = jv_copy(order->row);
+	struct task *task;
 
-	sbx_uuid_make(id);
-
-	struct computer *computer =
-		computer_new(id, "native", sbx_json_text(request->caller, "account"), -1);
-	SBX_JSON plan = make_plan(computer, template, request->args,
-				  sbx_json_get(request->caller, "ceiling"));
-
-	SBX_JSON opening = egress_opening(id, template, request->args);
-
-	computer->metered = !sbx_json_flag(request->caller, "operator");
-	computer->warning = jv_copy(warning);
-	computer->opened = jv_is_valid(opening);
-	*creation =
-		(struct creation){ computer, holder ? sbx_strdup(holder) : NULL, jv_copy(plan) };
-	if (record_intent(creation, request, plan, err) < 0) {
-		computer_free(computer);
-		creation_free(creation);
+	for (const char *const *name = SBX_CHOICES("capabilities", "env", "limits", "required");
+	     *name; name++)
+		sbx_json_set(&plan, *name, sbx_json_copy(sbx_json_get(order->row, "plan"), *name));
+	sbx_json_set(&order->errand, "before", jv_copy(computer->row));
+	sbx_json_set(&changes, "plan", plan);
+	sbx_json_set(&changes, "image", jv_invalid());
+	sbx_json_set(&changes, "shape", jv_null());
+	sbx_json_set(&changes, "createdAt", sbx_json_of_integer(sbx_time_ms()));
+	if (row_flag(computer->row, "opened"))
+		sbx_json_set(&changes, "opened", jv_invalid());
+	/* This one write takes it from the pool for good, whatever comes after. */
+	if (computer_become(computer, "starting", "Starting", changes, err) < 0)
 		return -1;
-	}
-	computer->busy = true;
-	waiters_add(&computer->creators, request);
-	if (computer->opened)
-		egress_ask(jv_copy(opening), on_opened, creation);
-	else
-		provider_ask(computer->provider, jv_copy(plan), on_made, creation);
+	pool_leave(computer);
+	task = task_queue(computer, &adopting, jv_copy(order->errand));
+	task_listen(task, on_adopted, claim);
 	return 0;
 }
 
-int computer_create(struct sbx_request *request, struct sbx_error *err)
+static int choose_pool(const struct sbx_request *request, struct pool **pool, struct sbx_error *err)
 {
-	const char *owner = sbx_json_text(request->caller, "account") ?: "";
+	const char *name = sbx_json_text(request->args, "warmpool") ?: "default";
+	const char *template = sbx_json_text(request->args, "template"), *its;
+
+	if (sbx_equal(name, "default") || sbx_equal(name, "none"))
+		return 0;
+	*pool = pool_find(sbx_json_text(request->caller, "account"), name, true);
+	if (!*pool)
+		return sbx_fail(err, SBX_NOT_FOUND,
+				"there is no pool %s; sbx-spawn pool ls lists them", name);
+	its = sbx_json_text((*pool)->row, "template");
+	if (template && !sbx_equal(template, its))
+		return sbx_fail(err, SBX_CONFLICT, "pool %s is of template %s, not %s", name, its,
+				template);
+	return 0;
+}
+
+static int meet(struct claim *claim, struct order *order, struct pool *pool, struct sbx_error *err)
+{
+	const struct sbx_request *request = claim->request;
 	bool ephemeral = sbx_json_flag(request->args, "ephemeral");
 	SBX_FREE char *holder =
 		ephemeral ? sbx_process_mark((pid_t)sbx_json_integer(request->caller, "pid", 0))
 			  : NULL;
-	SBX_JSON warning = jv_invalid();
-	int repeated = repeat(request, err);
-	jv template;
+	SBX_JSON asked = claim_of(request);
+	struct computer *computer = NULL;
 
-	if (repeated)
-		return SBX_MIN(repeated, 0);
 	if (ephemeral && !holder)
 		return sbx_fail(
 			err, SBX_UNSUPPORTED,
 			"sbx-spawn cannot see the calling process, to end the computer with it");
-	if (check_supported(request->action, request->args, err) < 0 ||
-	    template_find(sbx_json_text(request->args, "template") ?: "default", &template,
-			  &warning, err) < 0 ||
-	    check_name(sbx_json_text(request->args, "name"), owner, err) < 0 ||
-	    (!sbx_json_flag(request->caller, "operator") && check_quota(owner, err) < 0))
+	sbx_json_merge(&order->row, asked);
+	sbx_json_set(&order->row, "holder", sbx_json_of_text(holder));
+	sbx_json_set(&order->errand, "beganUs", sbx_json_of_integer(claim->began_us));
+	if (!claim->cold && !sbx_equal(sbx_json_text(request->args, "warmpool"), "none"))
+		computer = pools_offer(order, pool);
+	if (computer)
+		return adopt(claim, order, computer, err);
+	computer = computer_new(order->row, err);
+	if (!computer)
 		return -1;
-	return begin(request, template, warning, holder, err);
+	task_listen(task_queue(computer, &creating, jv_copy(order->errand)), on_made, claim);
+	return 0;
+}
+
+static int attempt(struct claim *claim, struct sbx_error *err)
+{
+	const struct sbx_request *request = claim->request;
+	int repeated = claim_repeat(request->call, on_made, claim, err);
+	struct pool *pool = NULL;
+
+	if (repeated)
+		return SBX_MIN(repeated, 0);
+	if (labels_check(sbx_json_get(request->args, "labels"), err) < 0 ||
+	    choose_pool(request, &pool, err) < 0)
+		return -1;
+
+	ORDER(order, request->args, request->caller,
+	      sbx_json_text(pool ? pool->row : request->args, "template") ?: "default",
+	      sbx_json_text(request->caller, "account") ?: "");
+
+	if (template_permitted(request->caller, order.template_name, err) < 0 ||
+	    room_check(request->caller, sbx_json_text(request->args, "name"), err) < 0)
+		return -1;
+	if (order_settle(&order, err) == 0)
+		return meet(claim, &order, pool, err);
+	if (!jv_is_valid(order.wanted) || claim->pulled)
+		return -1;
+	claim->pulled = true;
+	sbx_fd_close(&order.lock_fd);
+	image_ask(jv_copy(order.wanted), on_pulled, claim);
+	return 0;
+}
+
+static void pursue(struct claim *claim)
+{
+	struct sbx_error err;
+
+	if (attempt(claim, &err) == 0)
+		return;
+	sbx_refuse(claim->request, &err);
+	free(claim);
+}
+
+int computer_create(struct sbx_request *request, struct sbx_error *err)
+{
+	struct claim *claim = SBX_NEW(struct claim);
+
+	(void)err;
+	*claim = (struct claim){ request, clock_us() };
+	pursue(claim);
+	return 0;
 }

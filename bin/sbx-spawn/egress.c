@@ -25,7 +25,7 @@ static jv joined(jv template, jv args, const char *name)
 	return list;
 }
 
-jv egress_opening(const char *id, jv template, jv args)
+jv egress_opening(jv template, jv args)
 {
 	SBX_JSON request = SBX_OBJECT({ "allow", joined(template, args, "allow") },
 				      { "allowPrivate", joined(template, args, "allowPrivate") },
@@ -33,8 +33,6 @@ jv egress_opening(const char *id, jv template, jv args)
 
 	if (!sbx_json_size(request))
 		return jv_invalid();
-	sbx_json_set(&request, "op", jv_string("open"));
-	sbx_json_set(&request, "computerId", jv_string(id));
 	sbx_json_set(&request, "secretValues", sbx_json_copy(args, "secretValues"));
 	return sbx_json_take(&request);
 }

@@ -1,17 +1,17 @@
-/* sbx-spawn: makes, lists and removes computers. Its service trusts the router to say who asks. */
+/* sbx-spawn: the lifecycle of computers. Its service trusts the router to say who asks. */
 #include "lib/service/config.h"
 #include "spawn.h"
 
-#define NOT_YET "this release only makes, lists and removes computers"
-
 static int start(struct sbx_error *err)
 {
-	return sbx_settings_check(err) < 0 || registry_open(err) < 0 ? -1
-								     : computers_reconcile(err);
+	if (sbx_settings_check(err) < 0 || registry_open(err) < 0 || pools_load(err) < 0)
+		return -1;
+	return computers_reconcile(err);
 }
 
 static int check(struct sbx_error *err)
 {
+	pools_tend();
 	return sbx_settings_check(err) < 0 ? -1 : templates_check(err);
 }
 
@@ -21,7 +21,20 @@ static int serve(const struct sbx_invocation *invocation, struct sbx_error *err)
 		{ "computer.create", computer_create },
 		{ "computer.list", computer_list },
 		{ "computer.show", computer_show },
+		{ "computer.events", computer_events },
+		{ "computer.pause", computer_pause },
+		{ "computer.resume", computer_resume },
+		{ "computer.stop", computer_stop },
+		{ "computer.start", computer_start },
+		{ "computer.update", computer_update },
+		{ "computer.snapshot", computer_snapshot },
+		{ "computer.fork", computer_fork },
 		{ "computer.remove", computer_remove },
+		{ "pool.set", pool_set },
+		{ "pool.list", pool_list },
+		{ "pool.remove", pool_remove },
+		{ "volume.list", volume_list },
+		{ "volume.remove", volume_remove },
 		{ "stop", computers_stop },
 		{ 0 },
 	};
@@ -31,30 +44,47 @@ static int serve(const struct sbx_invocation *invocation, struct sbx_error *err)
 	return sbx_service_run(&service, invocation, err);
 }
 
+/* clang-format off */
+#define CALLS(tool_, action_) .tool = (tool_), .action = (action_)
+#define JSON .options = SBX_PARAMS(SBX_OPTION_JSON)
+#define KEY \
+	.options = SBX_PARAMS({ "key", SBX_STRING, "Sent again with this key, it makes no other.", \
+				.max = 256, .option = "key", .value = "KEY" })
+
 static const struct sbx_command commands[] = {
-	{ "create", NULL, "Make a computer, and print its id.", create_run, .tool = "computer",
-	  .action = "create",
-	  .options = SBX_PARAMS({ "key", SBX_STRING,
-				  "The same create with the same key makes one computer.",
-				  .max = 256, .option = "key", .value = "KEY" }) },
-	{ "ls", NULL, "List computers.", list_run, .tool = "computer", .action = "list",
-	  .options = SBX_PARAMS(SBX_OPTION_JSON) },
+	{ "create", NULL, "Make a computer, and print its id.", create_run,
+	  CALLS("computer", "create"), KEY },
+	{ "ls", NULL, "List computers.", list_run, CALLS("computer", "list"), JSON },
 	{ "show", "ID", "Describe a computer, and the limits that are in force.", show_run, 1, 1,
-	  .options = SBX_PARAMS(SBX_OPTION_JSON) },
-	{ "rm", "ID...", "End computers, and delete their files.", remove_run, 1, -1 },
+	  JSON },
+	{ "events", NULL, "Print each computer, and then each change of state, as JSON lines.",
+	  events_run, CALLS("computer", "events"), JSON },
+	{ "pause", "ID...", "Freeze computers' processes.", pause_run, 1, -1 },
+	{ "resume", "ID...", "Let paused computers go on.", resume_run, 1, -1 },
+	{ "stop", "ID...", "End computers' processes, and keep their files.", stop_run, 1, -1,
+	  CALLS("computer", "stop") },
+	{ "start", "ID...", "Start stopped or crashed computers.", start_run, 1, -1 },
+	{ "update", "ID...", "Change when computers end.", update_run, 1, -1,
+	  CALLS("computer", "update") },
+	{ "rm", "ID...", "End computers, and delete their files.", remove_run, 1, -1,
+	  CALLS("computer", "remove") },
+	{ "snapshot", "ID", "Save a computer's files, and print an id for --image.", snapshot_run,
+	  1, 1, CALLS("computer", "snapshot") },
+	{ "fork", "ID", "Copy a computer, and print the new one's id.", fork_run, 1, 1,
+	  CALLS("computer", "fork"), KEY },
+	{ "pool set", "NAME", "Make or change a warm pool.", pool_set_run, 1, 1,
+	  CALLS("pool", "set") },
+	{ "pool ls", NULL, "List warm pools.", pool_list_run, JSON },
+	{ "pool rm", "NAME...", "Remove warm pools.", pool_remove_run, 1, -1,
+	  CALLS("pool", "remove") },
+	{ "volume ls", NULL, "List volumes.", volume_list_run, JSON },
+	{ "volume rm", "NAME...", "Delete volumes.", volume_remove_run, 1, -1,
+	  CALLS("volume", "remove") },
 	SBX_COMMAND_SERVE(serve),
-	{ "pause", NULL, NOT_YET },
-	{ "resume", NULL, NOT_YET },
-	{ "stop", NULL, NOT_YET },
-	{ "start", NULL, NOT_YET },
-	{ "snapshot", NULL, NOT_YET },
-	{ "fork", NULL, NOT_YET },
-	{ "diff", NULL, NOT_YET },
-	{ "apply", NULL, NOT_YET },
-	{ "pool", NULL, NOT_YET },
-	{ "egress", NULL, NOT_YET },
+	{ "egress", NULL, "this release has only the direct way out" },
 	{ 0 },
 };
+/* clang-format on */
 
 int main(int argc, char **argv)
 {

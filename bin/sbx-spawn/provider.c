@@ -1,6 +1,6 @@
 /*
- * Connections to providers, which speak JSON lines on their stdin and stdout. Under systemd a
- * socket unit starts each with the rights that it needs; elsewhere it is our child.
+ * Connections to sbx-image, and to providers, which speak JSON lines on their stdin and stdout.
+ * Under systemd a socket unit starts each with the rights that it needs; elsewhere it is our child.
  */
 #include <sys/socket.h>
 
@@ -38,7 +38,8 @@ static struct provider *provider_named(const char *name)
 
 static int reach(struct provider *provider, struct sbx_error *err)
 {
-	if (provider->rpc.conn || sbx_service_managed())
+	if (provider->rpc.conn || sbx_service_managed() ||
+	    !sbx_after(provider->program, "provider-"))
 		return sbx_rpc_reach(&provider->rpc, provider->program, err);
 
 	SBX_FREE char *path = sbx_program_path(provider->program);
@@ -67,13 +68,13 @@ static void conclude(void *data, jv reply)
 			      errand->provider->program);
 		given = sbx_reply_error(&err);
 	}
-	errand->done(errand->data, given);
+	if (errand->done)
+		errand->done(errand->data, given);
 	free(errand);
 }
 
-void provider_ask(const char *name, jv request, sbx_rpc_done *done, void *data)
+static void ask(struct provider *provider, jv request, sbx_rpc_done *done, void *data)
 {
-	struct provider *provider = provider_named(name);
 	struct errand *errand = SBX_NEW(struct errand);
 	struct sbx_error err;
 
@@ -87,4 +88,16 @@ void provider_ask(const char *name, jv request, sbx_rpc_done *done, void *data)
 
 	jv_free(request);
 	conclude(errand, reply);
+}
+
+void provider_ask(const char *name, jv request, sbx_rpc_done *done, void *data)
+{
+	ask(provider_named(name), request, done, data);
+}
+
+void image_ask(jv request, sbx_rpc_done *done, void *data)
+{
+	static struct provider service = { .program = "image" };
+
+	ask(&service, request, done, data);
 }

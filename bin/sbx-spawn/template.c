@@ -1,6 +1,7 @@
 /* Templates: the operator's files in etc/templates, and the default one that is built in. */
 #include <dirent.h>
 #include <fnmatch.h>
+#include <sys/inotify.h>
 
 #include "lib/paths.h"
 #include "lib/service/config.h"
@@ -13,12 +14,23 @@ static const char built_in_text[] =
 
 static const struct sbx_param schema[] = {
 	{ "description", SBX_STRING },
-	{ "provider", SBX_CHOICE, .choices = SBX_CHOICES("native") },
-	{ "image", SBX_CHOICE, .choices = SBX_CHOICES("host") },
+	{ "provider", SBX_CHOICE, .choices = SBX_PROVIDERS },
+	{ "runtime", SBX_NAME },
+	{ "image", SBX_STRING, .max = 512 },
 	SBX_PARAM_CAPABILITIES(NULL),
 	SBX_PARAM_ALLOW(NULL),
 	SBX_PARAM_ALLOW_PRIVATE,
 	{ "env", SBX_ENV, .shape = SBX_MAP },
+	{ "envVarsInjectionPolicy", SBX_CHOICE,
+	  .choices = SBX_CHOICES("Allowed", "Overrides", "Disallowed") },
+	{ "labels", SBX_STRING, .shape = SBX_MAP, .max = 256 },
+	SBX_PARAM_VOLUMES,
+	{ "setup", SBX_STRING },
+	{ "setupTimeout", SBX_DURATION, .min = 1, .max = SBX_DAYS(1) },
+	{ "command", SBX_STRING },
+	{ "ttl", SBX_DURATION, .min = 1, .max = SBX_DAYS(36500) },
+	{ "idleTimeout", SBX_DURATION, .max = SBX_DAYS(36500) },
+	SBX_PARAM_EXPIRY,
 	{ "limits", SBX_RECORD, .members = SBX_PARAMS(SBX_PARAM_LIMITS) },
 	{ "limitsWherePossible", SBX_BOOL },
 	{ 0 },
@@ -51,15 +63,15 @@ static struct sbx_config *config_at(const char *path)
 /* What a template leaves out is the built-in one's. Its own limits are "required" unless waived. */
 static int complete(jv own, jv *template, struct sbx_error *err)
 {
-	static jv built_in, completed;
-	jv limits;
+	static jv built_in;
+	jv limits, completed;
 
 	if (!jv_is_valid(built_in) &&
 	    sbx_config_parse("the built-in template", built_in_text, schema, &built_in, err) < 0)
 		return -1;
 	limits = sbx_json_copy(built_in, "limits");
 	sbx_json_merge(&limits, sbx_json_get(own, "limits"));
-	sbx_json_replace(&completed, jv_copy(built_in));
+	completed = jv_copy(built_in);
 	sbx_json_merge(&completed, own);
 	sbx_json_set(&completed, "limits", limits);
 	if (!sbx_json_flag(own, "limitsWherePossible"))
@@ -105,4 +117,29 @@ int templates_check(struct sbx_error *err)
 	if (count >= 0)
 		free(entries);
 	return status;
+}
+
+static void on_changed(void *data, int events)
+{
+	const struct sbx_watch *watch = data;
+
+	(void)events;
+	if (read(watch->fd, sbx_scratch, sizeof(sbx_scratch)) > 0)
+		pools_tend();
+}
+
+/* Without this, as where the folder comes later, pools still hear at each claim and listing. */
+void templates_watch(void)
+{
+	static struct sbx_watch watch;
+	SBX_FREE char *folder = sbx_format("%s/templates", sbx_paths.etc);
+	int fd = watch.open ? watch.fd : inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+
+	if (fd < 0)
+		return;
+	inotify_add_watch(fd, folder, IN_CLOSE_WRITE | IN_MOVED_TO);
+	if (watch.open)
+		return;
+	sbx_watch_open(&watch, fd, on_changed, &watch);
+	sbx_watch_set(&watch, SBX_READABLE);
 }

@@ -29,6 +29,8 @@ char *sbx_client_create(jv args, jv key, struct sbx_error *err);
 
 /* Reads the files of rules among the arguments, and the values of secrets from the environment. */
 int sbx_client_egress_args(jv *args, struct sbx_error *err);
+/* Turns "here" and the mounts among the arguments into real paths. */
+int sbx_client_mount_args(jv *args, struct sbx_error *err);
 /* If the error is about a rule from a file, adds its place. Returns -1. */
 int sbx_client_place_rule(struct sbx_error *err);
 /* Says on stderr which hosts a computer was refused, and what would allow them. */

@@ -8,6 +8,7 @@
 
 /* clang-format off */
 static const struct sbx_param quotas[] = {
+	{ "templates", SBX_NAME, .shape = SBX_LIST },
 	{ "computers", SBX_INTEGER },
 	{ "disk", SBX_BYTES },
 	{ "auditPerDay", SBX_BYTES },
@@ -180,4 +181,15 @@ int64_t sbx_quota(const char *account, const char *what)
 	usual = sbx_json_integer(sbx_settings("quotas"), what, usual);
 	return sbx_json_integer(sbx_json_get(sbx_json_get(settings.value, "accounts"), account),
 				what, usual);
+}
+
+jv sbx_tied_templates(jv caller)
+{
+	jv own = sbx_json_get(sbx_settings("accounts"), sbx_json_text(caller, "account") ?: "");
+
+	if (sbx_json_flag(caller, "operator"))
+		return jv_invalid();
+	return sbx_json_get(sbx_json_has(own, "templates") ? own
+							   : sbx_json_get(settings.value, "quotas"),
+			    "templates");
 }

@@ -29,3 +29,6 @@ int sbx_settings_check(struct sbx_error *err);
 jv sbx_settings(const char *section);
 /* An account's quota, by its name in sbx.json(5). */
 int64_t sbx_quota(const char *account, const char *what);
+/* The templates that the operator has tied a caller's account to, borrowed; absent if it is free.
+ */
+jv sbx_tied_templates(jv caller);

@@ -11,11 +11,21 @@
 
 #define LINKS_MAX 40
 
-int sbx_path_open(int dir_fd, const char *path, int flags)
+static int resolve(int dir_fd, const char *path, int flags, uint64_t rules)
 {
-	struct open_how how = { .flags = flags | O_CLOEXEC, .resolve = RESOLVE_NO_MAGICLINKS };
+	struct open_how how = { .flags = flags | O_CLOEXEC, .resolve = rules };
 
 	return (int)syscall(SYS_openat2, dir_fd, path, &how, sizeof(how));
+}
+
+int sbx_path_open(int dir_fd, const char *path, int flags)
+{
+	return resolve(dir_fd, path, flags, RESOLVE_NO_MAGICLINKS);
+}
+
+int sbx_path_open_plain(int dir_fd, const char *path, int flags)
+{
+	return resolve(dir_fd, path, flags, RESOLVE_NO_SYMLINKS);
 }
 
 /* Allocates. Unlike sbx_path_parent(), leaves slashes at the end with the name. */
