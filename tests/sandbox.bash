@@ -57,8 +57,13 @@ traces() {
 	find "$SBX_HOME/run" -type s -name '*-*-*-*-*'
 }
 
+# The default pool is not left over, so it goes first.
 nothing_left() {
 	local left
+	if service_pid route &>/dev/null && sbx-spawn pool ls --json | grep -q '"name":"default"'; then
+		sbx-spawn pool rm default
+		eventually nothing_left 2>/dev/null || true
+	fi
 	left=$(traces || true; ls -A "$SBX_HOME/state/native/computers" 2>/dev/null || true)
 	[[ -z $left ]] || { echo "left: $left" >&2 && return 1; }
 }

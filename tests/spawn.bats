@@ -163,17 +163,14 @@ as() { SBX_TOKEN=$1 "${@:2}"; }
 }
 
 @test "what later releases bring is unsupported, and makes nothing" {
-	for option in '--image debian' '--provider docker' '--runtime runsc' '--warmpool big' \
-		'--mount /tmp:/mnt' --here '--volume v:/v' '--disk 1G' '--ttl 1h' '--egress proxy'; do
+	for option in '--provider docker' '--runtime runsc' '--egress proxy'; do
 		# shellcheck disable=SC2086
 		fails_with unsupported sbx-spawn create $option
 		[[ $said == *"${option%% *}"* ]]
 	done
 	fails_with unsupported sbx-spawn create --template browser
 	fails_with unsupported sbx-spawn create --template desktop
-	for command in pause resume stop start snapshot fork diff apply pool egress; do
-		fails_with unsupported sbx-spawn "$command" x
-	done
+	fails_with unsupported sbx-spawn egress x
 	nothing_left
 	sbx-spawn create --warmpool none --image host --provider native --egress direct
 }
