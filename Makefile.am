@@ -1,6 +1,6 @@
 # Programs are built into out/, which has the shape of an installation.
 
-AM_CPPFLAGS = -I$(srcdir) -I$(builddir)/out -include config.h -D_FORTIFY_SOURCE=2 \
+AM_CPPFLAGS = -I$(srcdir) -I$(builddir)/out -include config.h -D_FORTIFY_SOURCE=2 $(GIT_CFLAGS) \
 	-DSBX_BINDIR='"$(bindir)"' -DSBX_LIBEXECDIR='"$(pkglibexecdir)"' \
 	-DSBX_SYSCONFDIR='"$(sysconfdir)"' \
 	$(UV_CFLAGS) $(SQLITE_CFLAGS) $(CRYPTO_CFLAGS) $(SECCOMP_CFLAGS) $(NET_CFLAGS) $(LLHTTP_CFLAGS) \
@@ -22,7 +22,7 @@ lib_libcore_a_SOURCES = lib/base.c lib/base.h lib/call.c lib/call.h lib/child.c 
 	lib/schema.c lib/schema.h lib/server.c lib/server.h lib/sock.c lib/sock.h lib/stream.c \
 	lib/stream.h lib/text.c lib/text.h lib/tools-egress.c lib/tools-image.c lib/tools-machine.c \
 	lib/tools-computer.c lib/mount.c lib/mount.h lib/tools-manage.c lib/tools-screen.c lib/tools.c lib/tools.h lib/undo.h lib/worker.c \
-	lib/worker.h
+	lib/tools-changes.c lib/worker.h
 lib_libclient_a_SOURCES = lib/client/attach.c lib/client/client.c lib/client/client.h \
 	lib/client/egress.c lib/client/manage.c lib/client/mounts.c lib/client/print.c
 lib_libids_a_SOURCES = lib/ids/ids.c lib/ids/ids.h
@@ -32,6 +32,7 @@ lib_libservice_a_SOURCES = lib/service/config.c lib/service/config.h lib/service
 	lib/service/intake.h lib/service/once.c lib/service/once.h lib/service/service.c \
 	lib/service/service.h lib/service/images.c lib/service/images.h lib/service/reference.c
 lib_libtree_a_SOURCES = lib/tree/draft.c lib/tree/format.h lib/tree/pack.c lib/tree/path.c \
+	lib/tree/record.c lib/tree/record.h lib/tree/scan.c lib/tree/scan.h \
 	lib/tree/tree.h lib/tree/unpack.c lib/tree/walk.c
 
 LDADD = lib/libclient.a lib/libservice.a lib/libtree.a lib/libids.a lib/libnet.a lib/libcore.a \
@@ -103,7 +104,7 @@ bin_PROGRAMS += out/bin/sbx-services
 out_bin_sbx_services_SOURCES = bin/sbx-services/main.c
 
 bin_PROGRAMS += out/bin/sbx-spawn
-out_bin_sbx_spawn_SOURCES = bin/sbx-spawn/audit.c bin/sbx-spawn/boot.c \
+out_bin_sbx_spawn_SOURCES = bin/sbx-spawn/audit.c bin/sbx-spawn/boot.c bin/sbx-spawn/changes.c \
 	bin/sbx-spawn/bounds.c bin/sbx-spawn/commands.c bin/sbx-spawn/computer.c \
 	bin/sbx-spawn/create.c bin/sbx-spawn/describe.c bin/sbx-spawn/disk.c \
 	bin/sbx-spawn/egress.c bin/sbx-spawn/events.c bin/sbx-spawn/lifecycle.c \
@@ -114,6 +115,7 @@ out_bin_sbx_spawn_SOURCES = bin/sbx-spawn/audit.c bin/sbx-spawn/boot.c \
 
 pkglibexec_PROGRAMS = out/libexec/sbx/provider-native
 out_libexec_sbx_provider_native_SOURCES = bin/provider-native/base.c \
+	bin/provider-native/changes.c bin/provider-native/changes.h bin/provider-native/manifest.c \
 	bin/provider-native/capture.c bin/provider-native/cgroup.c bin/provider-native/copy.c \
 	bin/provider-native/create.c bin/provider-native/files.c bin/provider-native/filter.c \
 	bin/provider-native/freeze.c bin/provider-native/guest.c bin/provider-native/hierarchy.c \
@@ -121,6 +123,14 @@ out_libexec_sbx_provider_native_SOURCES = bin/provider-native/base.c \
 	bin/provider-native/main.c bin/provider-native/mounts.c bin/provider-native/native.h \
 	bin/provider-native/network.c bin/provider-native/overlay.c bin/provider-native/record.c \
 	bin/provider-native/rootfs.c bin/provider-native/skeleton.c bin/provider-native/snapshot.c
+
+pkglibexec_PROGRAMS += out/libexec/sbx/changes
+out_libexec_sbx_changes_SOURCES = bin/changes/apply.c bin/changes/bundle.c bin/changes/changes.h \
+	bin/changes/fetch.c bin/changes/host.c bin/changes/ignore.c bin/changes/judge.c \
+	bin/changes/main.c bin/changes/mount.c bin/changes/objects.c bin/changes/patch.c \
+	bin/changes/refs.c bin/changes/repository.c bin/changes/rules.c bin/changes/rules.h \
+	bin/changes/save.c bin/changes/select.c lib/client/changes.h
+out_libexec_sbx_changes_LDADD = $(LDADD) $(GIT_LIBS)
 
 BUILT_SOURCES = out/default-template.h
 out/default-template.h: etc/templates/default.json

@@ -150,6 +150,18 @@ char *sbx_pid_path(const char *service)
 	return sbx_format("%s/pids/%s", sbx_paths.run, service);
 }
 
+char *sbx_user_state_path(struct sbx_error *err)
+{
+	if (sbx_paths.layout != SBX_LAYOUT_SYSTEM)
+		return sbx_strdup(sbx_paths.state);
+
+	SBX_FREE char *state = xdg_folder("XDG_STATE_HOME", ".local/state");
+
+	if (!state)
+		sbx_error_set(err, SBX_NOT_FOUND, "this user has no home; set HOME");
+	return state ? sbx_format("%s/sbx", state) : NULL;
+}
+
 /* The build tree has the shape of an installation, so either may be moved whole. */
 char *sbx_program_path(const char *name)
 {

@@ -27,6 +27,8 @@ bool sbx_paths_managed(void);
 char *sbx_socket_path(const char *service);
 char *sbx_computer_socket_path(const char *computer_id);
 char *sbx_pid_path(const char *service);
+/* Where a client keeps files of the user's own, even if the service is the system's; or NULL. */
+char *sbx_user_state_path(struct sbx_error *err);
 /* One of our programs, from the installation or build that this one is part of. */
 char *sbx_program_path(const char *name);
 

@@ -12,8 +12,14 @@ sbx-run - run one command on a throwaway computer
 
 Makes a computer, and runs _CMD_ on it as *sbx-exec*(1) would. When *sbx-run*
 ends, even by SIGKILL, the computer and its files are removed; the removal may
-finish after *sbx-run* has exited. Nothing of the current folder is inside:
-pipe in what the command needs.
+finish after *sbx-run* has exited. Nothing of the current folder is inside,
+unless *--here* puts it there.
+
+Changes to a copy-on-write mount are not applied. They are saved as a patch, and
+commits as a bundle, in private files whose paths go to standard error; see
+*sbx-changes*(7). That holds also after a failure, a timeout or Ctrl-C, but not
+after SIGKILL. If they cannot be saved, the computer is kept, and *sbx-run* gives
+its id. Neither changes the exit status.
 
 If standard error is a terminal, it ends by saying which hosts the command was
 refused, and which option would allow them.
@@ -55,4 +61,4 @@ status 3
 
 # SEE ALSO
 
-*sbx*(7), *sbx-exec*(1), *sbx-spawn*(1), *sbx-egressd*(1)
+*sbx*(7), *sbx-exec*(1), *sbx-spawn*(1), *sbx-changes*(7), *sbx-egressd*(1)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# The parsers of egress keep the properties that tests/fuzz states, on its seeds and near them.
+# The parsers of hostile bytes keep the properties that tests/fuzz states, on its seeds and near them.
 
 load common
 load build
@@ -28,6 +28,14 @@ replay() { "$BATS_TEST_DIRNAME/fuzz/run" replay "$1"; }
 
 @test "the mask covers every secret and nothing else, however the stream is cut" {
 	replay mask
+}
+
+@test "a record of a change reads back the same, and its path stays within its folder" {
+	replay record
+}
+
+@test "the last gitignore pattern that matches decides" {
+	replay ignore
 }
 
 @test "libFuzzer finds nothing in a few seconds" {

@@ -24,15 +24,19 @@ out_tests_fuzz_http_LDADD = $(LLHTTP_LIBS) $(LDADD)
 EXTRA_out_tests_fuzz_http_DEPENDENCIES = $(llhttp_objects)
 out_tests_fuzz_jwt_SOURCES = $(replay_sources) tests/fuzz/jwt.c bin/sbx-egressd/jwt.c
 out_tests_fuzz_mask_SOURCES = $(replay_sources) tests/fuzz/mask.c bin/sbx-egressd/mask.c
+check_PROGRAMS += out/tests/fuzz-ignore out/tests/fuzz-record
+out_tests_fuzz_ignore_SOURCES = $(replay_sources) tests/fuzz/ignore.c bin/changes/rules.c
+out_tests_fuzz_record_SOURCES = $(replay_sources) tests/fuzz/record.c
 out_tests_fuzz_rules_SOURCES = $(replay_sources) tests/fuzz/rules.c
 
-FUZZ = rules hello dns http jwt mask
+FUZZ = rules hello dns http jwt mask ignore record
 FUZZ_SECONDS = 30
 fuzz_cc = clang -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
 fuzz_headers = config.h $(wildcard $(addprefix $(srcdir)/,lib/*.h lib/*/*.h bin/sbx-egressd/*.h \
 	tests/fuzz/*.h))
 fuzz_objects = $(patsubst %,out/fuzz/obj/%.o,$(addprefix lib/,base error id json json-text text \
-	net/address net/rule) $(addprefix bin/sbx-egressd/,hello http jwt mask names)) \
+	file net/address net/rule tree/record) bin/changes/rules \
+	$(addprefix bin/sbx-egressd/,hello http jwt mask names)) \
 	$(llhttp_objects:out/%=out/fuzz/obj/%)
 
 out/fuzz/obj/%.o: $(srcdir)/%.c $(fuzz_headers)

@@ -71,6 +71,7 @@ shows() {
 @test "the examples of sbx(7)" { examples sbx.7; }
 @test "the examples of sbx-audit(1)" { examples sbx-audit.1; }
 @test "the examples of sbx-authz(1)" { examples sbx-authz.1; }
+@test "the examples of sbx-changes(7)" { examples sbx-changes.7; }
 @test "the examples of sbx-cp(1)" { examples sbx-cp.1; }
 @test "the examples of sbx-devd(1)" { examples sbx-devd.1; }
 @test "the examples of sbx-egressd(1)" { offline examples sbx-egressd.1; }
@@ -126,7 +127,8 @@ shows() {
 	for program in "$SBX_BUILD"/out/{bin,libexec/sbx}/*; do
 		name=${program##*/}
 		echo "$name"
-		page=$(text "$(basename "$pages"/man[18]/"$name".[18])")
+		[[ $name != changes ]] || name=sbx-changes
+		page=$(text "$(basename "$pages"/man[178]/"$name".[178])")
 		shows "$page" 'EXIT STATUS' LIMITS FILES EXAMPLES
 		# The create options are described once.
 		[[ $name != sbx-run ]] || page+=$(text sbx-spawn.1 | sed -n '/^CREATE OPTIONS/,/^STATES/p')

@@ -44,7 +44,7 @@ root_inside_is() {
 
 essentials() {
 	as_user bats --filter-tags essential \
-		project/tests/{spawn,isolation,limits,recovery,egress,secrets}.bats
+		project/tests/{spawn,isolation,limits,recovery,egress,secrets,changes}.bats
 }
 
 @test "the essentials hold for a user with one id" {

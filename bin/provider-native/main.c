@@ -10,6 +10,7 @@
 #include <sys/file.h>
 #include <sys/prctl.h>
 
+#include "changes.h"
 #include "lib/limits.h"
 #include "lib/options.h"
 #include "lib/paths.h"
@@ -34,6 +35,7 @@ static const struct operation {
 	{ "snapshot", sandbox_snapshot },
 	{ "stop", sandbox_stop, .modest = true },
 	{ "remove", sandbox_remove, .modest = true },
+	{ "changes", sandbox_changes, .modest = true },
 	{ "measure", sandbox_measure, .modest = true },
 	{ "removeVolume", volume_remove, .modest = true },
 };

@@ -12,6 +12,7 @@
 #include <sys/mount.h>
 #include <sys/syscall.h>
 
+#include "changes.h"
 #include "lib/paths.h"
 #include "lib/tree/tree.h"
 #include "native.h"
@@ -100,12 +101,22 @@ static int check_source(const char *source, const char *mode, struct sbx_error *
 	return 0;
 }
 
-/* Once, when the computer is new; a fork has its parent's. With the caller's rights in force. */
+/* Once, when the computer is new; a fork has its parent's. */
 static int cow_prepare(const struct sandbox *sandbox, int number, int source_fd,
 		       struct sbx_error *err)
 {
-	(void)sandbox, (void)number, (void)source_fd, (void)err;
-	return 0;
+	SBX_FREE char *path = sbx_format("%s/manifest.%d", sandbox->folder, number);
+	SBX_FD int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	int status;
+
+	if (fd < 0)
+		return sbx_fail_errno(err, "write its manifest");
+	if (act_as_caller(sandbox) < 0)
+		return sbx_fail_errno(err, "take on the caller's rights");
+	status = manifest_write(source_fd, fd, err);
+	if (act_as_computer(sandbox) < 0)
+		return sbx_fail_errno(err, "leave the caller's rights");
+	return status;
 }
 
 static int make_cow(const struct sandbox *sandbox, int number, int fd, const char *at,

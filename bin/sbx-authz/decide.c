@@ -36,7 +36,7 @@ static int check_capabilities(const struct sbx_action *action, jv caller, jv com
 
 	if (action->service)
 		return sbx_capabilities_check(
-			action->needs, rights & ~SBX_CAP_ALL,
+			action->needs, rights & (~SBX_CAP_ALL | action->needs),
 			sbx_json_has(caller, "ceiling") ? "this token" : "this account", err);
 	return sbx_capabilities_check(action->needs, offered & rights,
 				      action->needs & ~offered ? "this computer" : "this token",

@@ -1,5 +1,63 @@
 /* sbx-run: a throwaway computer for one command. */
+#include <sys/wait.h>
+
+#include "lib/child.h"
 #include "lib/client/client.h"
+#include "lib/paths.h"
+
+/* In a session of its own, so that another Ctrl-C does not cut it short. It reports for itself. */
+static int run_saver(const char *id, const char *target, struct sbx_error *err)
+{
+	SBX_FREE char *program = sbx_program_path("changes");
+	pid_t pid = sbx_child_start(SBX_CHOICES(program, "save", "--mount", target, id),
+				    (int[]){ -1, -1, STDERR_FILENO }, 3, err);
+	int status = -1;
+
+	if (pid < 0)
+		return sbx_report(err);
+	while (waitpid(pid, &status, 0) < 0 && errno == EINTR)
+		continue;
+	return status;
+}
+
+static bool save_mount(const char *id, size_t number, jv mount)
+{
+	SBX_JSON result = jv_invalid();
+	struct sbx_error err;
+
+	if (!sbx_equal(sbx_json_text(mount, "mode"), "cow"))
+		return true;
+	if (sbx_client_call(sbx_call_make("computer", "diff", id,
+					  SBX_OBJECT({ "mount", jv_number((double)number) })),
+			    &result, &err) < 0) {
+		sbx_report(&err);
+		return false;
+	}
+	return !sbx_json_flag(result, "touched") ||
+	       run_saver(id, sbx_json_text(mount, "target") ?: "", &err) == 0;
+}
+
+/* Work that cannot be saved stays where it is. */
+static void save_changes(const char *id, jv mounts)
+{
+	struct sbx_error err;
+	bool saved = true;
+
+	for (size_t i = 0; i < sbx_json_size(mounts); i++)
+		saved &= save_mount(id, i, sbx_json_at(mounts, i));
+	if (saved)
+		return;
+	if (sbx_client_call(
+		    sbx_call_make("computer", "update", id, SBX_OBJECT({ "keep", jv_true() })),
+		    NULL, &err) < 0) {
+		sbx_error_wrap(&err, "the changes could be neither saved nor kept");
+		sbx_report(&err);
+		return;
+	}
+	sbx_log("the changes could not be saved, so computer %s is kept; see sbx-spawn diff, "
+		"apply and rm",
+		id);
+}
 
 static int run(const struct sbx_invocation *invocation, struct sbx_error *err)
 {
@@ -11,7 +69,8 @@ static int run(const struct sbx_invocation *invocation, struct sbx_error *err)
 	/* sbx-spawn removes it when this process ends, however that comes about. */
 	sbx_json_set(&wishes, "ephemeral", jv_true());
 
-	SBX_FREE char *id = sbx_client_create(wishes, jv_invalid(), err);
+	SBX_JSON computer = jv_invalid();
+	SBX_FREE char *id = sbx_client_create(wishes, jv_invalid(), &computer, err);
 	int status;
 
 	if (!id)
@@ -20,6 +79,7 @@ static int run(const struct sbx_invocation *invocation, struct sbx_error *err)
 
 	if (status >= 0 && isatty(STDERR_FILENO))
 		sbx_client_tell_refused(id);
+	save_changes(id, sbx_json_get(computer, "mounts"));
 	sbx_client_follow_signal(status);
 	return status;
 }

@@ -22,8 +22,8 @@ static int print_id(const char *id, struct sbx_error *err)
 
 int create_run(const struct sbx_invocation *invocation, struct sbx_error *err)
 {
-	SBX_FREE char *id =
-		sbx_client_create(invocation->args, sbx_json_get(invocation->options, "key"), err);
+	SBX_FREE char *id = sbx_client_create(invocation->args,
+					      sbx_json_get(invocation->options, "key"), NULL, err);
 
 	return id ? print_id(id, err) : -1;
 }

@@ -1,4 +1,5 @@
 /* sbx-spawn: the lifecycle of computers. Its service trusts the router to say who asks. */
+#include "lib/client/changes.h"
 #include "lib/service/config.h"
 #include "spawn.h"
 
@@ -29,6 +30,8 @@ static int serve(const struct sbx_invocation *invocation, struct sbx_error *err)
 		{ "computer.update", computer_update },
 		{ "computer.snapshot", computer_snapshot },
 		{ "computer.fork", computer_fork },
+		{ "computer.diff", computer_changes },
+		{ "computer.apply", computer_changes },
 		{ "computer.remove", computer_remove },
 		{ "pool.set", pool_set },
 		{ "pool.list", pool_list },
@@ -72,6 +75,8 @@ static const struct sbx_command commands[] = {
 	  1, 1, CALLS("computer", "snapshot") },
 	{ "fork", "ID", "Copy a computer, and print the new one's id.", fork_run, 1, 1,
 	  CALLS("computer", "fork"), KEY },
+	SBX_COMMAND_DIFF(diff_run),
+	SBX_COMMAND_APPLY(apply_run),
 	{ "pool set", "NAME", "Make or change a warm pool.", pool_set_run, 1, 1,
 	  CALLS("pool", "set") },
 	{ "pool ls", NULL, "List warm pools.", pool_list_run, JSON },

@@ -336,3 +336,8 @@ typedef int command_run(const struct sbx_invocation *invocation, struct sbx_erro
 command_run create_run, list_run, show_run, events_run, pause_run, resume_run, stop_run, start_run,
 	update_run, remove_run, snapshot_run, fork_run, pool_set_run, pool_list_run,
 	pool_remove_run, volume_list_run, volume_remove_run;
+
+/* changes.c */
+
+sbx_handler computer_changes;
+command_run diff_run, apply_run;

@@ -24,8 +24,8 @@ int sbx_client_call(jv call, jv *result, struct sbx_error *err);
 int sbx_client_list(const char *tool, jv args, const char *list, jv *rows, struct sbx_error *err);
 /* The id for an id or a name. An unknown name comes back as it is, for the router to refuse. */
 char *sbx_client_resolve(const char *word, struct sbx_error *err);
-/* computer.create, with its warning shown. Borrows args; returns the id. */
-char *sbx_client_create(jv args, jv key, struct sbx_error *err);
+/* computer.create, with its warning shown. Borrows args; returns the id. `made` is optional. */
+char *sbx_client_create(jv args, jv key, jv *made, struct sbx_error *err);
 
 /* Reads the files of rules among the arguments, and the values of secrets from the environment. */
 int sbx_client_egress_args(jv *args, struct sbx_error *err);

@@ -64,7 +64,7 @@ static int create(jv wishes, jv key, jv *computer, struct sbx_error *err)
 	return sbx_client_call(call, computer, err);
 }
 
-char *sbx_client_create(jv args, jv key, struct sbx_error *err)
+char *sbx_client_create(jv args, jv key, jv *made, struct sbx_error *err)
 {
 	const char *image = sbx_json_text(args, "image");
 	SBX_JSON wishes = jv_copy(args);
@@ -81,5 +81,7 @@ char *sbx_client_create(jv args, jv key, struct sbx_error *err)
 	}
 	if (sbx_json_text(computer, "warning"))
 		sbx_log("%s", sbx_json_text(computer, "warning"));
+	if (made)
+		*made = jv_copy(computer);
 	return sbx_strdup(sbx_json_text(computer, "computerId") ?: "");
 }

@@ -28,6 +28,12 @@ int sbx_path_open_plain(int dir_fd, const char *path, int flags)
 	return resolve(dir_fd, path, flags, RESOLVE_NO_SYMLINKS);
 }
 
+int sbx_path_open_beneath(int dir_fd, const char *path, int flags)
+{
+	return resolve(dir_fd, path, flags,
+		       RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
+}
+
 /* Allocates. Unlike sbx_path_parent(), leaves slashes at the end with the name. */
 static char *split(const char *path, const char **name)
 {

@@ -29,6 +29,8 @@ int64_t sbx_tree_bytes(int dir_fd, const char *name);
 int sbx_path_open(int dir_fd, const char *path, int flags);
 /* Through no link at all. */
 int sbx_path_open_plain(int dir_fd, const char *path, int flags);
+/* Through no link and no mount, and never out of the folder. */
+int sbx_path_open_beneath(int dir_fd, const char *path, int flags);
 /* Opens the folder that holds `path`, and points *name at the rest. */
 int sbx_path_open_parent(const char *path, const char **name);
 /* mkdir -p. */
