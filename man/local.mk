@@ -3,7 +3,8 @@ pages = out/share/man
 man1_MANS = $(patsubst %,$(pages)/man1/sbx-%.1,audit authz cp devd egressd exec image port route run \
 	services spawn)
 man5_MANS = $(patsubst %,$(pages)/man5/%.5,sbx-policy sbx-template sbx.json)
-man7_MANS = $(patsubst %,$(pages)/man7/%.7,sbx sbx-changes sbx-hacking sbx-performance sbx-protocol sbx-security)
+man7_MANS = $(patsubst %,$(pages)/man7/%.7,sbx sbx-changes sbx-hacking sbx-performance sbx-protocol \
+	sbx-security)
 man8_MANS = $(pages)/man8/provider-native.8
 
 noinst_PROGRAMS += out/man/reference

@@ -25,9 +25,9 @@ makes no set-id or special file. A link that it makes may point anywhere. What
 was applied is no longer a change, and later work goes on from it.
 
 As for git, a change is to a file's content, to whether it is executable, or to
-a symbolic link. A folder comes with its first file and goes with its last. A
-file that is replaced keeps its other permissions. FIFOs and sockets are
-skipped.
+a symbolic link. A new folder comes with its first file, and a deleted one goes
+with its last. A file that is replaced keeps its other permissions. FIFOs and
+sockets are skipped.
 
 A _PATH_ is a file or a folder, from the top of the mount, or absolute on either
 side.
@@ -131,6 +131,8 @@ Then the caller asks:
 
 [[ *r*
 :< a file's content, which comes as *d* records of up to 256 KiB and an *n*
+|  *l*
+:  only that *n*
 |  *g*
 :  a list of what the computer wrote in _.git_
 |  *a*

@@ -166,6 +166,16 @@ teardown() { project_close; }
 	[ "$(rows)" = "conflict kept" ]
 }
 
+@test "a folder that the computer emptied and kept stays, and it can go on using it" {
+	mkdir -p kept/gone
+	touch kept/gone/a
+	start
+	inside 'rm -r kept/gone'
+	sbx-spawn apply "$id"
+	[ "$(inside 'touch kept/b; ls kept')" = b ]
+	[ "$(find kept)" = kept ]
+}
+
 @test "paths choose changes, and a wrong one is refused" {
 	start
 	inside 'mkdir a ab; touch a/1 a/2 ab/3 b c'

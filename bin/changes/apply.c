@@ -158,15 +158,19 @@ static int write_change(struct review *review, struct change *change)
 	return 0;
 }
 
-/* As git does, a folder goes with the last of its files. */
-static void prune_above(const struct review *review, const char *path)
+/* A folder goes with the last of its files. One that the computer keeps is a layer of its mount. */
+static int prune_above(struct review *review, const char *path)
 {
 	const char *name;
 	SBX_FREE char *folder = sbx_path_parent(path, NULL);
 	SBX_FD int above = strchr(path, '/') ? host_open_parent(review, folder, &name) : -1;
+	bool kept;
 
-	if (above >= 0 && unlinkat(above, name, AT_REMOVEDIR) == 0)
-		prune_above(review, folder);
+	if (above < 0 || faccessat(above, name, F_OK, AT_SYMLINK_NOFOLLOW) < 0)
+		return 0;
+	if (folder_is_kept(review, folder, &kept) < 0)
+		return -1;
+	return kept || unlinkat(above, name, AT_REMOVEDIR) < 0 ? 0 : prune_above(review, folder);
 }
 
 /* Deletions come first, since they make room. */
@@ -178,8 +182,9 @@ static int write_all(struct review *review)
 			    write_change(review, change) < 0)
 				return -1;
 	EACH_CHANGE(change, &review->changes)
-		if (change->written && !change->now.facts.mode)
-			prune_above(review, change->path);
+		if (change->written && !change->now.facts.mode &&
+		    prune_above(review, change->path) < 0)
+			return -1;
 	return 0;
 }
 

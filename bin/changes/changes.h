@@ -89,6 +89,8 @@ typedef bool change_test(const struct review *review, const struct change *chang
 /* Reads a list, and keeps the changes that pass. */
 int list_read(struct review *review, struct changes *changes, change_test *keeps);
 struct change *change_find(const struct changes *changes, const char *path);
+/* Whether the computer still has a folder in which it has deleted something. */
+int folder_is_kept(struct review *review, const char *path, bool *kept);
 /* Spools the contents that are wanted. A file may turn out to have changed, or gone. */
 int contents_fetch(struct review *review, struct changes *changes, change_test *wanted);
 /* For contents that are to be written. It comes before the verdicts, which then hold for them. */

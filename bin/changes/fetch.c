@@ -68,6 +68,17 @@ struct change *change_find(const struct changes *changes, const char *path)
 		       sbx_compare_names);
 }
 
+int folder_is_kept(struct review *review, const char *path, bool *kept)
+{
+	struct sbx_record record = { SBX_RECORD_LOOK, path };
+
+	if (sbx_records_put(&review->provider, &record, review->err) < 0 ||
+	    sbx_records_get(&review->provider, &record, review->err) < 0)
+		return -1;
+	*kept = S_ISDIR(record.facts.mode);
+	return record.kind == SBX_RECORD_NOW ? 0 : out_of_turn(review);
+}
+
 char *scratch_template(void)
 {
 	const char *folder = getenv("TMPDIR");

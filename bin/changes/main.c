@@ -50,7 +50,7 @@ static jv row_of(const struct change *change)
 	if (mode) {
 		sbx_json_set(&row, "type", jv_string(S_ISLNK(mode) ? "link" : "file"));
 		sbx_json_set(&row, "size", sbx_json_of_integer((int64_t)change->now.facts.size));
-		sbx_json_set(&row, "executable", jv_bool(mode & S_IXUSR));
+		sbx_json_set(&row, "executable", jv_bool((mode & S_IXUSR) != 0));
 	}
 	return row;
 }

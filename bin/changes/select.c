@@ -6,7 +6,11 @@
 
 char *select_path(const struct review *review, const char *word, struct sbx_error *err)
 {
-	const char *within = *word != '/' ? word : sbx_path_within(word, sbx_json_text(review->mount, "source") ?: "") ?: sbx_path_within(word, sbx_json_text(review->mount, "target") ?: "");
+	const char *source = sbx_json_text(review->mount, "source") ?: "";
+	const char *target = sbx_json_text(review->mount, "target") ?: "";
+	const char *within =
+		*word != '/' ? word
+			     : (sbx_path_within(word, source) ?: sbx_path_within(word, target));
 	SBX_FREE char *copy = sbx_format("/%s/", within ?: "..");
 	SBX_BUF path = { 0 };
 	char *rest = copy;

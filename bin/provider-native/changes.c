@@ -159,47 +159,47 @@ static int send_data(struct session *session, const char *bytes, ssize_t size, c
 }
 
 /* No more than it held when it was opened: a file that grows without end is not followed. */
-static int send_content(struct session *session, int found, const char *path)
+static int send_content(struct session *session, int found, const struct stat *st, const char *path)
 {
 	static char piece[SBX_RECORD_DATA_MAX];
-	struct stat st;
 
-	if (fstat(found, &st) < 0)
-		return sbx_fail_errno(session->err, "read %s", path);
-	if (S_ISLNK(st.st_mode) &&
+	if (S_ISLNK(st->st_mode) &&
 	    send_data(session, piece, readlinkat(found, "", piece, PATH_MAX), path) < 0)
 		return -1;
-	if (S_ISREG(st.st_mode)) {
+	if (S_ISREG(st->st_mode)) {
 		SBX_FREE char *link = sbx_format("/proc/self/fd/%d", found);
 		SBX_FD int fd = open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 
 		if (fd < 0)
 			return sbx_fail_errno(session->err, "read %s", path);
-		for (ssize_t left = st.st_size, got = 1; left && got; left -= got) {
+		for (ssize_t left = st->st_size, got = 1; left && got; left -= got) {
 			got = read(fd, piece, SBX_MIN((size_t)left, sizeof(piece)));
 			if (send_data(session, piece, got, path) < 0)
 				return -1;
 		}
 	}
-	return tell(session, SBX_RECORD_NOW, path, &st);
+	return 0;
 }
 
-static int send_file(struct session *session, const char *path)
+static int send_file(struct session *session, const char *path, bool with_content)
 {
 	SBX_FD int found = sbx_path_open_beneath(session->upper_fd, path, O_PATH | O_NOFOLLOW);
+	struct stat st;
 
-	if (found >= 0)
-		return send_content(session, found, path);
-	if (errno == ENOENT || errno == ENOTDIR || errno == ELOOP)
+	if (found < 0 && (errno == ENOENT || errno == ENOTDIR || errno == ELOOP))
 		return check_not_removed(session) < 0 ? -1
 						      : tell(session, SBX_RECORD_NOW, path, NULL);
-	return sbx_fail_errno(session->err, "read %s", path);
+	if (found < 0 || fstat(found, &st) < 0)
+		return sbx_fail_errno(session->err, "read %s", path);
+	if (with_content && send_content(session, found, &st, path) < 0)
+		return -1;
+	return tell(session, SBX_RECORD_NOW, path, &st);
 }
 
 static int answer(struct session *session, const struct sbx_record *asked)
 {
-	if (asked->kind == SBX_RECORD_READ)
-		return send_file(session, asked->text);
+	if (asked->kind == SBX_RECORD_READ || asked->kind == SBX_RECORD_LOOK)
+		return send_file(session, asked->text, asked->kind == SBX_RECORD_READ);
 	if (asked->kind == SBX_RECORD_GIT)
 		return list_git(session);
 	if (asked->kind != SBX_RECORD_APPLIED || !session->may_apply)

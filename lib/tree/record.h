@@ -21,7 +21,9 @@ enum sbx_record_kind {
 	SBX_RECORD_NOW = 'n',
 	/* A folder whose content is beyond the limits on depth and length. */
 	SBX_RECORD_TOO_DEEP = 'x',
+	/* Questions about a path: with its content, and without. */
 	SBX_RECORD_READ = 'r',
+	SBX_RECORD_LOOK = 'l',
 	/* These have no path. */
 	SBX_RECORD_DATA = 'd',
 	SBX_RECORD_GIT = 'g',
