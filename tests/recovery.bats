@@ -12,45 +12,7 @@ teardown() {
 	home_close
 }
 
-# slay PID...: some may have ended already.
-slay() {
-	local pid
-	(($#)) || return 0
-	kill -KILL "$@" 2>/dev/null || true
-	for pid; do eventually gone "$pid"; done
-}
-
-# victims WHICH: services, provider, all, or one service.
-victims() {
-	case $1 in
-	services) sbx-services status --json | jq .pid ;;
-	provider) pgrep -P "$(service_pid spawn)" ;;
-	all) victims provider && victims services ;;
-	*) service_pid "$1" ;;
-	esac
-}
-
-# interrupt WHICH MS CMD...: kills that long after starting the command, which may well fail.
-# The workers of a provider live for milliseconds, so they are looked up at the last moment.
-interrupt() {
-	local pids client
-	sbx-services start
-	eventually sbx-run -n -- true
-	pids=$(victims "${1/workers/provider}")
-	"${@:3}" >/dev/null 2>&1 3>&- &
-	client=$!
-	sleep "$2e-3"
-	[[ $1 != workers ]] || pids=$(pgrep -P "$pids" -x provider-native || true)
-	# shellcheck disable=SC2086
-	slay $pids
-	wait "$client" || true
-}
-
-# The moments to kill at, in milliseconds.
-moments() { if [[ -n ${SBX_TEST_FULL:-} ]]; then seq 0 40; else echo 2 5 12; fi; }
-
 feed() { sbx-route <<<"$1"; }
-remove_all() { listed | jq -r '.[].computerId' | xargs -r sbx-spawn rm; }
 
 # bats test_tags=essential
 @test "a computer outlives every service and the provider, and can still be removed" {
@@ -111,8 +73,6 @@ remove_all() { listed | jq -r '.[].computerId' | xargs -r sbx-spawn rm; }
 @test "a computer whose PID 1 died is crashed, seen or not, and can be removed" {
 	need nsenter
 	seen=$(sbx-spawn create) unseen=$(sbx-spawn create)
-	# The subordinate ids are the user's to kill only from the provider's user namespace.
-	crash() { kill -KILL "$1" 2>/dev/null || nsenter -U -t "$(victims provider)" kill -KILL "$1"; }
 	crash "$(init_pid "$seen")"
 	eventually shows "$seen" '.state == "crashed"'
 	call shell.exec "$seen" '{command: "true"}'
