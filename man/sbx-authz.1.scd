@@ -22,8 +22,8 @@ A call is allowed if all of these hold:
 
 . Its token, if it has one, is live.
 . The computer is the account's own, and the token reaches it. The operator may
-  show and remove any computer and change its egress, but to use another
-  account's must mint a token for that account.
+  show, stop and remove any computer and change its egress, but to use or copy
+  another account's must mint a token for that account.
 . It names no other account, unless the caller is the operator.
 . The computer and the token both have the capability that the action needs.
 . What it makes or allows stays under the token's ceiling.
@@ -74,8 +74,9 @@ as said here; but *--manage* is never passed on by itself.
 *--computer* _ID_
 	Reach only these computers, and those that it or a token derived from it
 	makes. *local* may be among them. Without this it reaches all of the
-	account's. A token that is limited to some computers or capabilities also
-	needs this to remove a computer that it did not make.
+	account's. A token that is limited to some computers or capabilities needs
+	*--manage* to pause, stop, start, update or remove a computer that it did
+	not make, and any token does to snapshot or fork one.
 
 *--capabilities* _LIST_
 	The most that it may ask of a computer.
@@ -84,9 +85,14 @@ as said here; but *--manage* is never passed on by itself.
 	Make computers. This is the default unless *--computer* is given.
 
 *--template* _T_
-	Make computers only from these templates.
+	Make computers only from these templates, and with their images.
 
-*--memory* _SIZE_, *--cpus* _N_, *--pids* _N_
+*--here*, *--mount* _SRC_:_DST_[:_MODE_], *--volume* _NAME_:_DST_
+	What each computer that it makes has mounted, with the rights of whoever
+	minted it; a create may name only some of these. A token never chooses a
+	path of the host, and chooses volumes only with *--manage*.
+
+*--memory* _SIZE_, *--cpus* _N_, *--pids* _N_, *--disk* _SIZE_
 	The highest limits of each computer that it makes. These are always
 	enforced, or the create fails.
 
@@ -100,7 +106,7 @@ as said here; but *--manage* is never passed on by itself.
 
 *--manage*
 	Mint, list and revoke narrower tokens, add to the rules of a computer that
-	exists, and read the audit.
+	exists, change pools, volumes and images, *apply*, and read the audit.
 
 *--ttl* _D_
 	How long it lives; by default 24 hours.

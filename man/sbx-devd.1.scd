@@ -25,20 +25,35 @@ are answered. Streamed commands end with it; background ones live on.
 
 *serve* reads a provider's settings from standard input, prints *ready*, and
 serves a listening socket. The settings are one JSON object: *capabilities*,
-*env*, *cwd*, *listenFd*, *egress*, and in *confine* the descriptors by which
-commands are put under the computer's limits. *sbx-devd* itself stays outside
-those.
+*env*, *cwd*, *listenFd*, *egress*, *enterRoot* to take its current folder for its
+root, and in *confine* the descriptors by which commands are put under the
+computer's limits. *sbx-devd* itself stays outside those.
 
 With *egress* true it opens 127.0.0.1:61080 for TCP and for UDP, sets
-*SBX_PROXY*, and never reads either socket. Services ask about them with an *op*
-in place of a tool:
+*SBX_PROXY*, and never reads either socket.
+
+Services send an *op* in place of a tool:
 
 *await*
 	Answers when there is traffic, and nobody has the sockets.
 
 *egress*
-	Sends both, TCP first, by SCM_RIGHTS with one byte. They count as taken
+	Sends both sockets, TCP first, by SCM_RIGHTS with one byte. They count as taken
 	until that connection closes.
+
+*claim*
+	Takes new *capabilities* and *env*, and the names to *unset*. It is refused
+	once a call has come.
+
+*idle*
+	Answers when no call has run for *ms*.
+
+*drain*
+	Answers when no call runs, or after *ms*. With *terminate* it then first
+	sends all processes SIGTERM, and waits a moment for them.
+
+*halt*
+	Kills all processes.
 
 # OPTIONS
 

@@ -60,6 +60,25 @@ _bin/sbx-route/call.c_ is the whole way:
   action. Each client has its own connection to each of these.
 . Rebuild the reply, or relay the frames, and record the outcome.
 
+# THE WAY OF A COMPUTER
+
+In _bin/sbx-spawn/_, a computer is its row of the database, and every change to
+it is a *task*: a recipe of steps, each of which may wait for the provider,
+*sbx-egressd* or *sbx-devd*. A computer's tasks run one at a time, and only the
+last frees it; see _task.c_.
+
+. _order.c_ settles a template, an image and a claim's arguments into a row,
+  within the bounds of _bounds.c_. Its *plan* is what the provider gets at each
+  start.
+. _warm.c_ offers a waiting computer, or else _create.c_ makes one. _boot.c_ has
+  the steps of both.
+. _watch.c_ waits, without polling, for a crash, idleness or expiry.
+. A task first writes a state or *pending* that tells _reconcile.c_ how to finish
+  or undo it.
+
+A snapshot is a layer of the store, and a fork a copy of the upper folder: so
+forks of forks get no deeper.
+
 # THE WAY OF A CONNECTION
 
 . *sbx-spawn* gives *sbx-egressd* a computer's rules and secrets before the
@@ -96,8 +115,8 @@ Each header says how its module is used. _libcore.a_ is _lib/\*.c_:
 
 
 _lib/client/_ is for commands, _lib/service/_ (configuration, SQLite, SHA-256)
-for services, _lib/net/_ for hosts, rules and addresses, and _lib/tree/_ for
-trees of files. The wire's limits are in _lib/limits.h_. A program keeps only
+for services, _lib/net/_ for hosts, rules and addresses, _lib/ids/_ for user ids,
+and _lib/tree/_ for trees of files. The wire's limits are in _lib/limits.h_. A program keeps only
 the libraries that it uses, since start-up is most of what a client costs.
 
 # ADDING AN ACTION

@@ -34,7 +34,8 @@ Connections are not calls, and are not judged; the calls that allow them are.
 	The call, once checked. *args* is always there, with sizes in bytes and
 	durations in milliseconds, and without defaults. It holds what the audit
 	leaves out, such as file contents, but not the values of secrets, nor proxy
-	tokens and their keys. Rules are as the caller spelt them.
+	tokens and their keys. Rules are as the caller spelt them. A create that
+	names a *warmpool* and no *template* gets that pool's.
 
 *computerId*, the handles, *key*, *stream*
 	If the call has them.

@@ -174,7 +174,7 @@ action. Where the router finds several faults, it gives the first in this list.
 	*computerId* is missing, null or blank.
 
 *local_disabled*
-	*local* where it was not allowed.
+	*local*, or a mount, where *local* was not allowed.
 
 *computer_not_found*
 	No computer has this id. A name is not an id.
@@ -292,8 +292,8 @@ Every record has *kind*, *at* in milliseconds, *seq*, which counts from 1, and
 *outcome*
 	Follows an allowed call, with its *callId*, *computerId*, *account* and
 	*taskId*; *ok*, or the error's *code*; *durationMs*; *exitCode* and the
-	flags that say how a command ended; and *madeTokenId* or *revokedTokenId*.
-	It is missing if a service was killed first. With the code
+	flags that say how a command ended; and *madeTokenId*, *revokedTokenId*,
+	*madeComputerId* or *madeSnapshotId*. It is missing if a service was killed first. With the code
 	*audit_unavailable*, the call did not run.
 
 *egress*
@@ -303,6 +303,11 @@ Every record has *kind*, *at* in milliseconds, *seq*, which counts from 1, and
 	end. A computer's has *computerId*, its owner as *account*, and the
 	*taskId* and *tokenId* that made it. A proxy token's has its tenant,
 	session and id in those three. Merged refusals have a *count*.
+
+*lifecycle*
+	What no call asked for, with *computerId* and its owner as *account*. The
+	*action* is *setup* or *command*, with that command in *args*, before it
+	runs; or *stop* or *remove*, with a *reason* from *sbx-spawn*(1).
 
 *retention*
 	Records up to the seq *through*, whose hash was *throughHash*, were

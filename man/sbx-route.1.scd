@@ -23,7 +23,7 @@ other.
 
 *--allow-local*
 	Let calls name *local*, and so run on this machine with your rights and
-	no sandbox.
+	no sandbox. Calls that mount a folder need it too.
 
 *--task* _T_
 	The task that calls are made for. A token that has a task overrides it.

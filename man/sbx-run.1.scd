@@ -13,7 +13,8 @@ sbx-run - run one command on a throwaway computer
 Makes a computer, and runs _CMD_ on it as *sbx-exec*(1) would. When *sbx-run*
 ends, even by SIGKILL, the computer and its files are removed; the removal may
 finish after *sbx-run* has exited. Nothing of the current folder is inside,
-unless *--here* puts it there.
+unless *--here* puts it there. From its second use on, the computer comes from a
+warm pool.
 
 Changes to a copy-on-write mount are not applied. They are saved as a patch, and
 commits as a bundle, in private files whose paths go to standard error; see

@@ -9,7 +9,8 @@ sbx-security - what is a boundary, and what is not
 sbx has two boundaries: between a computer and all that is outside it, and on a
 system installation, between accounts. Code inside a computer is taken to be
 hostile, and so is all that comes out of it. The host, its kernel, the operator
-and the services' user are trusted.
+and the services' user are trusted. That user tells the provider whose rights a
+mount has, so on a system installation it can reach any file.
 
 *The kernel is shared.* A kernel bug that code inside can reach breaks every
 boundary here, and side channels are not addressed. For code that may attack the
@@ -35,10 +36,10 @@ not run inside.
 
 ## What it sees of the host
 
-- _/usr_, read-only, with all that is mounted beneath it: whatever the
+- With the host image: _/usr_, read-only, with all that is mounted beneath it: whatever the
   computer's ids may read, which is what anyone may. Keep no world-readable
   secret there. sbx's own folders are hidden if they lie in it.
-- A copy of the world-readable part of these in _/etc_: _alternatives_,
+- With it too, a copy of the world-readable part of these in _/etc_: _alternatives_,
   _ld.so.cache_, _ssl/certs_, _ssl/openssl.cnf_, _pki/ca-trust/extracted_,
   _pki/tls/certs_, _ca-certificates/extracted_, _crypto-policies/back-ends_,
   _fonts_, _protocols_, _services_, _mime.types_, _debian_version_, _inputrc_,
@@ -47,6 +48,17 @@ not run inside.
 - The devices null, zero, full, random, urandom and tty.
 - What any _/proc_ tells of the machine, such as its kernel, processors, memory
   and load. _/sys_ is empty.
+
+## Mounts
+
+A mount's source is opened with the caller's user and groups alone, and through
+no link. Beneath it the caller's files are root's, and other owners' are
+nobody's, which no capability inside overrides. Mounts are *nosuid* and *nodev*.
+
+*All that a mount holds can be read*, _.git_ and _.env_ too, and in *ro* and *rw*
+a unix socket can be connected to. *Through rw a computer acts as the caller*: it
+can plant a hook, a link or a setuid file that the host later runs. Prefer *cow*,
+and read the diff. A volume passes whatever one computer left to the next.
 
 ## Its ids
 
@@ -61,7 +73,9 @@ Root inside is never root outside. Who it is depends on who runs the provider:
 	That takes a range in _/etc/subuid_ and _/etc/subgid_, and *newuidmap*(1).
 	All of that user's computers *share the range*: namespaces keep them
 	apart, but ids do not, from each other or from the user's other rootless
-	containers.
+	containers. In one that has an image, a mount or a volume, root inside *is
+	that user* outside, as in rootless Podman: there is no other way to show it
+	the user's files.
 
 *A user without: single-id mode*
 	Root inside *is that user* outside, with the user's groups. It can read in
@@ -77,17 +91,16 @@ may ask for higher limits than the template's. Nothing limits disk bandwidth.
 Inside, a process has at most 65536 open files and dumps no core, there are 256
 terminals, and _/dev/shm_ holds half of the memory limit, or else 1 GiB.
 
-*The disk quota is measured*, at most once a second and less often for large
+*The disk quota is measured*, as is *--disk* for an ordinary user: the first at most once a second and less often for large
 trees. An account can overshoot by what it writes in between, and files that are
-deleted but still open are not counted. *The operator's computers have no disk
-limit at all*, and on a user's own installation that is every computer not made
+deleted but still open are not counted. *Without --disk the operator's computers have
+no disk limit*, and on a user's own installation that is every computer not made
 under a token. They can fill the file system of _STATE_, with files or with the
 records of their connections, and then no call can be recorded, so none runs.
 Give _STATE/native_ a file system of its own where that matters.
 
-*A computer's files are not synced.* Its overlay is volatile: *fsync* and *sync*
-succeed without writing anything to disk. After a power cut, recent files may be
-lost or cut short. Copy out what must last.
+*fsync* works as on the host, but *sync* does nothing. On the throwaway computer of
+*sbx-run*(1) neither does, which spares the host a flush of its disk at each end.
 
 # EGRESS
 

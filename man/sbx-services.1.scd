@@ -29,10 +29,9 @@ their way fail, with *outcome_unknown* if they may have run.
 	Start those that are not running.
 
 *stop*
-	Stop the services *and all computers*, which cannot be started again;
-	see STATES in *sbx-spawn*(1). Remove computers first if you mean to
-	delete the state folder: their files may belong to ids that you cannot
-	delete.
+	Stop the services *and all computers*, whose files stay for *sbx-spawn
+	start*. Remove computers, volumes and images first if you mean to delete the
+	state folder: their files may belong to ids that you cannot delete.
 
 *reload*
 	Check all configuration, report the first fault, and send SIGHUP. The

@@ -13,7 +13,7 @@ program named sbx, but one for each job:
 [[ *sbx-run*(1)
 :< one command on a throwaway computer
 |  *sbx-spawn*(1)
-:  make, list and remove computers
+:  make, pause, copy and remove computers; pools and mounts
 |  *sbx-exec*(1), *sbx-cp*(1), *sbx-port*(1)
 :  commands, files and ports
 |  *sbx-egressd*(1)
@@ -30,8 +30,9 @@ program named sbx, but one for each job:
 # CONCEPTS
 
 *computer*
-	A sandbox, with a UUID for its id. It sees the host's _/usr_, read-only,
-	has files of its own, and reaches only the hosts that it was allowed.
+	A sandbox, with a UUID for its id. It sees an image, by default the
+	host's _/usr_, has files of its own, and reaches only the hosts that it was
+	allowed.
 	Commands run as its root, in _/workspace_, with *PATH*, *HOME*, *USER*,
 	*LANG* and *SBX_PROXY* set.
 
@@ -176,6 +177,7 @@ $ sbx-run -- id -un
 root
 $ sbx-services stop
 $ ls trial
+etc
 log
 run
 state

@@ -18,14 +18,19 @@ out. A size is bytes and a duration seconds, or either is a string as in
 
 *quotas* holds the quotas of every account, and *accounts* maps an account's
 name to those that differ for it. An excess stops only that account. The first
-three count all that is not done as the operator, and so all that is done under
-a token; past them a call is *limit_exceeded*.
+four hold for all that is not done as the operator, and so for all that is done
+under a token; past a quota a call is *limit_exceeded*.
+
+*templates*
+	A list that ties the account to these templates; see TIES in
+	*sbx-template*(5). By default it may use any, and override them.
 
 *computers*
 	How many it may have, stopped ones too. By default 128.
 
 *disk*
-	How much their files may use in all. By default 20G. When an account is
+	How much their files and its volumes may use in all; its images and snapshots
+	may use as much again. By default 20G. When an account is
 	found above it, all processes on those computers are killed. Until it is
 	below again it can make no computer, and they take only the actions
 	marked Frugal in *sbx-protocol*(7), such as *file.delete*. It is

@@ -110,7 +110,7 @@ delegate() { scope --property Delegate=yes "$@"; }
 		systemctl start sbx.target
 		id=$(sbx-spawn create)
 		sbx-exec -n "$id" -- true
-		as root inside sh -ec 'pid=$(cat "$(find /sys/fs/cgroup -name "sbx-$0")/init/cgroup.procs")
+		as root inside sh -ec 'pid=$(cat "$(find /sys/fs/cgroup -name "sbx-$0")/init.scope/cgroup.procs")
 			rm -f /root/trace*
 			strace -o /root/trace -e trace=clone,clone3,fork,vfork -p "$pid" \
 				>/dev/null 2>/root/trace.err &' "$id"
@@ -121,6 +121,33 @@ delegate() { scope --property Delegate=yes "$@"; }
 		run -0 as root inside grep -E '^(clone|v?fork)' /root/trace
 		[ "${#lines[@]}" = 1 ]
 		[[ $output =~ ^clone3.*CLONE_INTO_CGROUP.*\ =\ [1-9][0-9]*$ ]]
+		sbx-services stop
+	done
+}
+
+@test "a claim's limits reach a pooled computer, which is frozen by its cgroup" {
+	local id fork user
+	ready() { holds "$(sbx-spawn pool ls --json | jq -s .)" 'any(.name == "p" and .readyReplicas == 1)'; }
+	work() { as root inside sh -c 'cd "$(find /sys/fs/cgroup -name "sbx-$0")/work" && cat "$@"' "$id" "$@"; }
+	for user in root alice; do
+		who=$user alone=1
+		systemctl start sbx.target
+		sbx-spawn pool set p --replicas 1
+		eventually ready 2>/dev/null
+		id=$(sbx-spawn create --warmpool p --memory 48M --pids 12)
+		holds "$(sbx-spawn show --json "$id")" '.pool == "p"'
+		sbx-spawn pool rm p
+		[ "$(work memory.max pids.max | xargs)" = "50331648 12" ]
+		occupy "$id"
+		sbx-spawn pause "$id"
+		[[ $(work cgroup.events) == *"frozen 1"* ]]
+		sbx-spawn resume "$id"
+		fork=$(sbx-spawn fork "$id")
+		occupied "$id"
+		sbx-exec -n "$fork" -- test -s pid
+		sbx-spawn pause "$id"
+		remove "$id"
+		remove "$fork"
 		sbx-services stop
 	done
 }

@@ -13,10 +13,13 @@
 #include "lib/paths.h"
 #include "native.h"
 
-/* An ordinary user needs a mount namespace for this. A child makes one, and shares descriptors. */
-static int mount_nowhere(void)
+/*
+ * Gives a file system's context and its mount. An ordinary user needs a mount namespace for that,
+ * so a child makes one, and puts the two in place of descriptors that it shares with us.
+ */
+static int mount_nowhere(int fds[2])
 {
-	pid_t pid = (pid_t)syscall(SYS_clone, CLONE_FILES | CLONE_NEWNS | SIGCHLD, 0, 0, 0, 0);
+	pid_t pid = pipe2(fds, O_CLOEXEC) < 0 ? -1 : (pid_t)syscall(SYS_clone, CLONE_FILES | CLONE_NEWNS | SIGCHLD, 0, 0, 0, 0);
 	int status = -1;
 
 	if (pid == 0) {
@@ -24,13 +27,15 @@ static int mount_nowhere(void)
 
 		if (fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0)
 			fd = fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID);
+		status = dup3(context, fds[0], O_CLOEXEC) < 0 || dup3(fd, fds[1], O_CLOEXEC) < 0;
 		close(context);
-		_exit(SBX_MAX(fd, 0));
+		close(fd);
+		_exit(status);
 	}
 	if (pid < 0 || waitpid(pid, &status, 0) < 0)
 		return -1;
 	errno = EPERM;
-	return WEXITSTATUS(status) ?: -1;
+	return status ? -1 : 0;
 }
 
 static int add_file(int bundle_fd, const char *from, char *to)
@@ -88,25 +93,24 @@ static int add_library(int bundle_fd, char *line, struct sbx_error *err)
 
 int guest_make(struct sbx_error *err)
 {
-	struct mount_attr sealed = { .attr_set = MOUNT_ATTR_RDONLY };
 	SBX_FREE char *program = sbx_program_path(GUEST_PROGRAM);
-	SBX_FD int bundle_fd = mount_nowhere();
 	SBX_BUF lines = { 0 };
+	SBX_PAIR(fds);
 
-	if (bundle_fd < 0) {
-		sbx_error_set_errno(err, "mount a tmpfs");
+	if (mount_nowhere(fds) < 0) {
+sbx_error_set_errno(err, "mount a tmpfs");
 		return sbx_ids_explain(err);
 	}
-	if (add_file(bundle_fd, program, (char[]){ GUEST_PROGRAM }) < 0)
+	if (add_file(fds[1], program, (char[]){ GUEST_PROGRAM }) < 0)
 		return sbx_fail_errno(err, "copy %s", program);
 	if (list_libraries(program, &lines, err) < 0)
 		return -1;
 	for (char *rest = sbx_buf_text(&lines); rest;)
-		if (add_library(bundle_fd, strsep(&rest, "\n"), err) < 0)
+		if (add_library(fds[1], strsep(&rest, "\n"), err) < 0)
 			return -1;
-	if (mount_setattr(bundle_fd, "", AT_EMPTY_PATH, &sealed, sizeof(sealed)) < 0)
+	if (fsconfig(fds[0], FSCONFIG_SET_FLAG, "ro", NULL, 0) < 0 || fsconfig(fds[0], FSCONFIG_CMD_RECONFIGURE, NULL, NULL, 0) < 0)
 		return sbx_fail_errno(err, "seal the guest bundle");
-	return sbx_fd_take(&bundle_fd);
+	return sbx_fd_take(&fds[1]);
 }
 
 /* sbx-devd takes its current folder for its root, first of all. */

@@ -6,6 +6,7 @@
  * plain blocking code. It keeps nothing in memory about a computer, and computers do not depend on
  * it.
  */
+#include <malloc.h>
 #include <signal.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
@@ -96,9 +97,12 @@ static int prepare(struct sbx_error *err)
 	};
 	static size_t done;
 
-	for (; done < SBX_COUNT(steps); done++)
+	for (; done < SBX_COUNT(steps); done++) {
 		if (steps[done](err) < 0)
 			return -1;
+		/* Else every worker would copy, and then tidy, the heap that these leave. */
+		malloc_trim(0);
+	}
 	return 0;
 }
 

@@ -220,6 +220,9 @@ int sbx_client_stream_open(struct sbx_client_stream *stream, jv call, struct sbx
 
 	*stream = (struct sbx_client_stream){ NULL, jv_invalid(), jv_invalid(), jv_invalid() };
 	sbx_json_set(&streaming, "stream", jv_true());
+	/* A connection that awaits nothing will do, and later calls make another. */
+	if (router.conn && TAILQ_EMPTY(&router.calls) && !device->conn)
+		sbx_rpc_move(&rpc, &router);
 	if (stream_ask(stream, &rpc, &streaming, &stream->reply, err) < 0 ||
 	    sbx_reply_open(stream->reply, &result, err) < 0)
 		return -1;
