@@ -40,11 +40,41 @@ median() {
 		awk '{ v[NR] = $1 } END { print (v[int((NR + 1) / 2)] + v[int(NR / 2) + 1]) / 2 }'
 }
 
-# wall_ms CMD...: the median time of the whole command, which must succeed.
+# wall_ms CMD...: the median time of the whole command, which must succeed. PREPARE runs before each.
 wall_ms() {
-	hyperfine -N --style none --warmup 5 --runs 50 --export-json "$work/wall.json" -- "${*@Q}" \
-		2>"$work/wall.log" || die "$*: $(<"$work/wall.log")"
+	hyperfine -N --style none --warmup 5 --runs 50 ${PREPARE:+--prepare "$PREPARE"} \
+		--export-json "$work/wall.json" -- "${*@Q}" 2>"$work/wall.log" || die "$*: $(<"$work/wall.log")"
 	jq '.results[0].median * 1000' "$work/wall.json"
+}
+
+# elapsed_ms CMD...: of one run, without its output.
+elapsed_ms() {
+	local began=${EPOCHREALTIME/./}
+	"$@" >/dev/null || die "$*: failed"
+	calculate "(${EPOCHREALTIME/./} - $began) / 1000"
+}
+
+# What the last contender left to be done later is not to fall on the next.
+settle() { sync && sleep 0.5; }
+
+# MemAvailable leaves out the free pages that each processor keeps at hand, which can be many.
+available_kb() {
+	awk -v page="$(getconf PAGESIZE)" '
+		$1 == "MemAvailable:" { kb += $2 }
+		$1 == "count:" { kb += $2 * page / 1024 }
+		END { printf "%d\n", kb }' /proc/meminfo /proc/zoneinfo
+}
+
+# The kernel frees namespaces and cgroups late, so wait for two seconds in which little changes.
+settled_kb() {
+	local before now
+	now=$(available_kb)
+	for _ in {1..15}; do
+		sleep 2
+		before=$now now=$(available_kb)
+		(((now - before) ** 2 > 2048 ** 2)) || break
+	done
+	echo "$now"
 }
 
 calculate() {

@@ -11,26 +11,6 @@ sbx_remove() { sbx-spawn rm "$@"; }
 docker_add() { docker run -d --network none --memory 1g --pids-limit 1024 busybox sleep 1d; }
 docker_remove() { docker rm --force "$@"; }
 
-# MemAvailable leaves out the free pages that each processor keeps at hand, which can be many.
-available_kb() {
-	awk -v page="$(getconf PAGESIZE)" '
-		$1 == "MemAvailable:" { kb += $2 }
-		$1 == "count:" { kb += $2 * page / 1024 }
-		END { printf "%d\n", kb }' /proc/meminfo /proc/zoneinfo
-}
-
-# The kernel frees namespaces and cgroups late, so wait for two seconds in which little changes.
-settled_kb() {
-	local before now
-	now=$(available_kb)
-	for _ in {1..15}; do
-		sleep 2
-		before=$now now=$(available_kb)
-		(((now - before) ** 2 > 2048 ** 2)) || break
-	done
-	echo "$now"
-}
-
 # mb_each CONTENDER. The first of them pays for what all share, and is not counted.
 mb_each() {
 	local ids before i
