@@ -19,7 +19,10 @@
  */
 static int mount_nowhere(int fds[2])
 {
-	pid_t pid = pipe2(fds, O_CLOEXEC) < 0 ? -1 : (pid_t)syscall(SYS_clone, CLONE_FILES | CLONE_NEWNS | SIGCHLD, 0, 0, 0, 0);
+	pid_t pid = pipe2(fds, O_CLOEXEC) < 0
+			    ? -1
+			    : (pid_t)syscall(SYS_clone, CLONE_FILES | CLONE_NEWNS | SIGCHLD, 0, 0,
+					     0, 0);
 	int status = -1;
 
 	if (pid == 0) {
@@ -98,7 +101,7 @@ int guest_make(struct sbx_error *err)
 	SBX_PAIR(fds);
 
 	if (mount_nowhere(fds) < 0) {
-sbx_error_set_errno(err, "mount a tmpfs");
+		sbx_error_set_errno(err, "mount a tmpfs");
 		return sbx_ids_explain(err);
 	}
 	if (add_file(fds[1], program, (char[]){ GUEST_PROGRAM }) < 0)
@@ -108,7 +111,8 @@ sbx_error_set_errno(err, "mount a tmpfs");
 	for (char *rest = sbx_buf_text(&lines); rest;)
 		if (add_library(fds[1], strsep(&rest, "\n"), err) < 0)
 			return -1;
-	if (fsconfig(fds[0], FSCONFIG_SET_FLAG, "ro", NULL, 0) < 0 || fsconfig(fds[0], FSCONFIG_CMD_RECONFIGURE, NULL, NULL, 0) < 0)
+	if (fsconfig(fds[0], FSCONFIG_SET_FLAG, "ro", NULL, 0) < 0 ||
+	    fsconfig(fds[0], FSCONFIG_CMD_RECONFIGURE, NULL, NULL, 0) < 0)
 		return sbx_fail_errno(err, "seal the guest bundle");
 	return sbx_fd_take(&fds[1]);
 }

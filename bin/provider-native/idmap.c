@@ -111,7 +111,9 @@ int idmap_attach(int fd, int map_fd, unsigned flags, const char *at, struct sbx_
 		return sbx_fail_errno(err, "bind it");
 	if (mount_setattr(tree, "", depth, &attr, sizeof(attr)) < 0)
 		return sbx_fail(err, SBX_UNSUPPORTED,
-				"its owners cannot be mapped (%s); a root service needs it, and all that is mounted in it, to be on a file system with idmapped mounts, such as ext4, XFS or Btrfs",
+				"its owners cannot be mapped (%s); a root service needs it, and "
+				"all that is mounted in it, to be on a file system with idmapped "
+				"mounts, such as ext4, XFS or Btrfs",
 				strerror(errno));
 	if ((S_ISDIR(st.st_mode) ? mkdir(at, 0755) : mknod(at, S_IFREG, 0)) < 0 ||
 	    move_mount(tree, "", AT_FDCWD, at, MOVE_MOUNT_F_EMPTY_PATH) < 0)
