@@ -31,6 +31,26 @@ no_changes() {
 	echo "changes: $said" >&2 && return 1
 }
 
+no_workers() { [ "$(ours provider-native | wc -l)" = 1 ]; }
+
+# record KIND [PATH]: a frame that holds it.
+record() {
+	local size=$((${#2} ? ${#2} + 1 : 0))
+	printf '%b' "\\0\\0\\0\\x$(printf %02x $((61 + size)))$1\\0\\0\\0\\x$(printf %02x $size)"
+	head -c 56 /dev/zero
+	[[ -z $2 ]] || printf '%s\0' "$2"
+}
+
+# converse ACTION KIND PATH: sends that one record, and prints the text of all that comes back.
+converse() {
+	{
+		echo '{"hello":{}}'
+		request "computer.$1" "$id" '{mount: 0}' '{stream: true}'
+		record "$2" "$3"
+		record e ''
+	} | socat -t 20 - "UNIX-CONNECT:$SBX_HOME/run/route.sock" | tr -cd '[:print:]'
+}
+
 none_listed() { [ "$(listed)" = '[]' ]; }
 
 # tree DIR: all that a patch can tell of it.

@@ -303,6 +303,45 @@ teardown() { project_close; }
 	[ ! -e a ]
 }
 
+@test "a folder that the caller cannot read does not stop the create" {
+	mkdir -m 0 closed
+	start
+	chmod 700 closed
+	inside 'echo x >>file'
+	[ "$(rows)" = "modified file" ]
+}
+
+@test "on a full disk apply says how far it came, and leaves no half file" {
+	need_root
+	start
+	inside 'echo x >a; head -c 1M /dev/urandom >b'
+	run -0 unshare --mount bash -c 'mount -t tmpfs -o size=64k none "$PWD" && cd "$PWD"
+		sbx-spawn apply "$0"; ls -A; rm a; sbx-spawn diff --json "$0" | jq -r .path' "$id"
+	[[ ${lines[0]} == *"part of the way"*"/b: No space"*"(limit_exceeded)" ]]
+	[ "${lines[*]:1}" = "a b" ]
+}
+
+@test "the stream gives nothing outside the mount, and diff cannot mark a change as applied" {
+	need socat
+	start
+	inside 'touch new; ln -s / root'
+	[[ $(converse diff r ../../manifest.0) == *"malformed record"* ]]
+	[[ $(converse diff a new) == *"takes no record"* ]]
+	said=$(converse diff r root/etc/passwd)
+	[[ $said == *root/etc/passwd* && $said != *root:* ]]
+	[ "$(rows)" = "added new, added root" ]
+}
+
+@test "a service that is killed in mid-stream leaves no worker, and the next diff works" {
+	start
+	inside 'seq 1000000 >long'
+	sbx-spawn diff "$id" 2>../said 3>&- | { head -c 1 >/dev/null && kill_service spawn && cat >/dev/null; }
+	grep -q outcome_unknown ../said
+	[ "$(rows)" = "added long" ]
+	eventually no_workers
+	[ -z "$(ls "$SBX_HOME/state/spawn/channels")" ]
+}
+
 @test "no control character reaches a terminal, or a saved patch" {
 	need script
 	start
