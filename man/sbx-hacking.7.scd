@@ -96,6 +96,17 @@ forks of forks get no deeper.
   secret. Bulk goes by *splice*(2), and an idle tunnel holds no buffer.
 . _record.c_ keeps each record until *sbx-audit* has acknowledged it.
 
+# THE WAY OF AN IMAGE
+
+. In _bin/sbx-image/_, whatever takes time is a *job*, whose worker blocks and
+  builds folders with temporary names; see _job.c_.
+. _pull.c_ and _import.c_ are two origins for _manifest.c_, which checks each
+  document against the one before.
+. _layers.c_ runs two processes a layer: _decode.c_ inflates and hashes, while
+  _unpack.c_ writes.
+. The worker syncs. Only then does the service rename the folders and commit.
+. _collect.c_ deletes what neither its database nor *sbx-spawn*'s names.
+
 # THE LIBRARY
 
 Each header says how its module is used. _libcore.a_ is _lib/\*.c_:
@@ -166,7 +177,7 @@ upgrade goes in _CHANGELOG.md_.
 	Adds the slow tests, which look at *SBX_TEST_FULL*.
 
 *make fuzz* [*FUZZ=*"_a b_"] [*FUZZ_SECONDS=*30]
-	Runs libFuzzer, which takes clang, on each parser of egress in
+	Runs libFuzzer, which takes clang, on each parser in
 	_tests/fuzz/_. An input that fails is left in _out/fuzz/_; add it to that
 	target's _.seeds_ file, which *make check* replays.
 

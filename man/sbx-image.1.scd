@@ -42,7 +42,7 @@ broken connection or a crash, the store is as it was.
 	*docker load*, *podman load* and *skopeo* take. The layers are packed
 	anew, so it gets another id. A snapshot of a computer on *host* holds only
 	its changes, and has the label *sbx.base=host*: imported, it lies over that
-	machine's *host*.
+	machine's *host*. *pull* refuses that label.
 
 *ls* [*--json*]
 	Lists images and snapshots. A size counts all layers, shared or not.

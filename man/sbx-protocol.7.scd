@@ -84,8 +84,9 @@ If the reply is no longer kept, or the call was a stream, the repeat is
 
 Of management calls, *computer.create* keeps its key as *sbx-spawn*(1) says. A
 repeated call that mints a token is *outcome_unknown*, since the token is not
-kept. The others that change rules, keys or tokens get their first reply. The
-rest change nothing when repeated.
+kept. The others that change rules, keys or tokens get their first reply, as
+does *image.remove*. A repeated pull or import is done again. The rest change
+nothing when repeated.
 
 # LOCAL
 

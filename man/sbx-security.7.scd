@@ -152,6 +152,14 @@ prefer keys that are narrow and short-lived.
 
 Root and the services' user can read the values, and the keys of proxy tokens.
 
+# IMAGES
+
+Registries and archives are not trusted: *sbx-image*(1) checks every digest,
+confines each entry to its layer, and shifts owners and file capabilities so
+that they mean nothing on the host. It is not itself sandboxed. On the system
+service it runs as the services' user, with the Linux capabilities that it takes
+to set owners and modes, and so it can read any file that its unit shows it.
+
 # WHAT IS NOT A BOUNDARY
 
 *Capabilities*

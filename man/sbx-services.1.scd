@@ -12,7 +12,8 @@ sbx-services - start, stop, reload and list the services
 
 The services are *sbx-route*, *sbx-authz*, *sbx-audit*, *sbx-spawn* and
 *sbx-egressd*, each run with *serve*. That runs one in the foreground, until
-SIGTERM or SIGINT; with *--check* it only checks its configuration.
+SIGTERM or SIGINT; with *--check* it only checks its configuration. There is
+also *sbx-image*, which *start* leaves until it is first needed.
 
 With the units of *sbx*(7), systemd starts them, and *start* and *stop* call
 *systemctl*(1). Otherwise the first command that needs one starts it, detached

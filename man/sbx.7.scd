@@ -16,6 +16,8 @@ program named sbx, but one for each job:
 :  make, pause, copy and remove computers; pools and mounts
 |  *sbx-exec*(1), *sbx-cp*(1), *sbx-port*(1)
 :  commands, files and ports
+|  *sbx-image*(1)
+:  pull, import and export images
 |  *sbx-egressd*(1)
 :  what a computer may reach, and its secrets
 |  *sbx-route*(1)

@@ -34,7 +34,8 @@ under a token; past a quota a call is *limit_exceeded*.
 	found above it, all processes on those computers are killed. Until it is
 	below again it can make no computer, and they take only the actions
 	marked Frugal in *sbx-protocol*(7), such as *file.delete*. It is
-	measured, not reserved; see *sbx-security*(7).
+	measured, not reserved; see *sbx-security*(7). Its images and snapshots may
+	take as much again; see *sbx-image*(1).
 
 *auditPerDay*
 	How much its calls may add to the audit in 24 hours, each counting as its
@@ -78,8 +79,8 @@ The members of *egress*, for *sbx-egressd*(1):
 	commas.
 
 *caFile*
-	Authorities, in PEM, that vouch for the hosts of secrets beside the
-	system's.
+	Authorities, in PEM, that vouch for the hosts of secrets and for
+	registries, beside the system's.
 
 # AUDIT
 

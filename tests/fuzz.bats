@@ -38,6 +38,18 @@ replay() { "$BATS_TEST_DIRNAME/fuzz/run" replay "$1"; }
 	replay ignore
 }
 
+@test "a reference to an image reads back the same, and is safe within a URL" {
+	replay reference
+}
+
+@test "a registry's challenge reads back the same" {
+	replay challenge
+}
+
+@test "a layer inflates to the same bytes and digest however it is cut" {
+	replay decode
+}
+
 @test "libFuzzer finds nothing in a few seconds" {
 	[[ -n ${SBX_TEST_FULL:-} ]] || skip "is for make check-full"
 	need clang

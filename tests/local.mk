@@ -28,15 +28,22 @@ check_PROGRAMS += out/tests/fuzz-ignore out/tests/fuzz-record
 out_tests_fuzz_ignore_SOURCES = $(replay_sources) tests/fuzz/ignore.c bin/changes/rules.c
 out_tests_fuzz_record_SOURCES = $(replay_sources) tests/fuzz/record.c
 out_tests_fuzz_rules_SOURCES = $(replay_sources) tests/fuzz/rules.c
+check_PROGRAMS += out/tests/fuzz-challenge out/tests/fuzz-decode out/tests/fuzz-reference
+out_tests_fuzz_challenge_SOURCES = $(replay_sources) tests/fuzz/challenge.c \
+	bin/sbx-image/challenge.c
+out_tests_fuzz_decode_SOURCES = $(replay_sources) tests/fuzz/decode.c bin/sbx-image/decode.c
+out_tests_fuzz_decode_LDADD = $(LDADD) $(IMAGE_LIBS)
+out_tests_fuzz_reference_SOURCES = $(replay_sources) tests/fuzz/reference.c
 
-FUZZ = rules hello dns http jwt mask ignore record
+FUZZ = rules hello dns http jwt mask ignore record challenge decode reference
 FUZZ_SECONDS = 30
 fuzz_cc = clang -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
 fuzz_headers = config.h $(wildcard $(addprefix $(srcdir)/,lib/*.h lib/*/*.h bin/sbx-egressd/*.h \
-	tests/fuzz/*.h))
+	bin/sbx-image/*.h tests/fuzz/*.h))
 fuzz_objects = $(patsubst %,out/fuzz/obj/%.o,$(addprefix lib/,base error id json json-text text \
-	file net/address net/rule tree/record) bin/changes/rules \
-	$(addprefix bin/sbx-egressd/,hello http jwt mask names)) \
+	file net/address net/rule service/digest service/reference tree/record) bin/changes/rules \
+	$(addprefix bin/sbx-egressd/,hello http jwt mask names) \
+	$(addprefix bin/sbx-image/,challenge decode)) \
 	$(llhttp_objects:out/%=out/fuzz/obj/%)
 
 out/fuzz/obj/%.o: $(srcdir)/%.c $(fuzz_headers)
@@ -51,7 +58,7 @@ out/fuzz/parsers.a: $(fuzz_objects)
 
 $(addprefix out/fuzz/,$(FUZZ)): out/fuzz/%: out/fuzz/obj/tests/fuzz/%.o out/fuzz/parsers.a
 	$(AM_V_CCLD)$(fuzz_cc) -o $@ $^ $(filter-out %.o,$(LLHTTP_LIBS)) $(NET_LIBS) $(CRYPTO_LIBS) \
-		$(JQ_LIBS)
+		$(JQ_LIBS) $(IMAGE_LIBS)
 
 fuzz: $(addprefix out/fuzz/,$(FUZZ))
 	$(with_build) $(srcdir)/tests/fuzz/run $(FUZZ_SECONDS) $(FUZZ)

@@ -61,6 +61,20 @@ essentials() {
 	essentials
 }
 
+images() { as_user bats --filter-tags essential project/tests/image{,-pull,-run}.bats; }
+
+@test "images work for a user with one id" {
+	stage_user ''
+	images
+}
+
+@test "images work for a user with subordinate ids" {
+	need newuidmap
+	[[ -e /etc/subuid && -e /etc/subgid ]] || lacking /etc/subuid
+	stage_user tester:900000000:65536
+	images
+}
+
 # The limit is that of a user namespace of our own, in which we are an ordinary user.
 @test "where user namespaces are forbidden, the error gives the cure" {
 	sandbox_open "$BATS_TEST_TMPDIR"

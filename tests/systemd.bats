@@ -194,8 +194,8 @@ origin_start() {
 @test "the private sockets and the state are closed to users, the operator too" {
 	local id user
 	id=$(as alice sbx-spawn create)
-	local paths=(/run/sbx/{authz,audit,spawn,egressd,provider-native}.sock "/run/sbx/computers/$id"
-		/var/lib/sbx/{authz,audit,spawn,egressd,native})
+	local paths=(/run/sbx/{authz,audit,spawn,egressd,image,provider-native}.sock "/run/sbx/computers/$id"
+		/var/lib/sbx/{authz,audit,spawn,egressd,image,native})
 	inside ls -d "${paths[@]}"
 	for user in alice olga; do
 		run -0 as $user inside sh -c \
@@ -204,6 +204,23 @@ origin_start() {
 		[ -z "$output" ]
 	done
 	sbx-spawn rm "$id"
+}
+
+@test "a user imports an image, whose files keep their owners and modes under the unit" {
+	local layer
+	inside sh -ec 'mkdir -p /run/tree/own; cd /run/tree; echo x >own/file; chown -R 7:8 own
+		chmod 4750 own/file; chmod 700 own; tar -cf /run/tree.tar own; chmod 644 /run/tree.tar'
+	as alice inside sbx-image import /run/tree.tar mine
+	layer=$(as alice inside sbx-image ls --json | jq -r '.layers[0]')
+	[ "$(inside stat -c '%u %g %a' "/var/lib/sbx/image/layers/$layer/own/file")" = \
+		"$((0x7FFE0007)) $((0x7FFE0008)) 4750" ]
+	[ "$(inside ps -o user= -C sbx-image | sort -u | xargs)" = sbx ]
+	as alice inside sh -c 'sbx-image export mine | sbx-image import - copy'
+	run -1 as bob inside sbx-image export mine -o /home/bob/stolen
+	[[ $output == *not_found* ]]
+	as alice inside sbx-image rm mine copy
+	[ -z "$(inside ls -A /var/lib/sbx/image/layers)" ]
+	systemctl stop sbx-image.service
 }
 
 @test "egress works for a user, with a secret that she cannot read, across a restart of its unit" {

@@ -2,8 +2,6 @@
  * Finds the layers that nothing uses, and gives them a job's temporary names, so that it deletes
  * them. The lock keeps sbx-spawn from taking up a layer meanwhile. In doubt, nothing is deleted.
  */
-#include <dirent.h>
-
 #include "image.h"
 #include "lib/paths.h"
 #include "lib/service/db.h"
@@ -40,55 +38,64 @@ static int find_used(jv *used, struct sbx_error *err)
 		if (add_used(spawn, "SELECT layer FROM layers", used, err) < 0)
 			return sbx_wrap(err, "find the layers of computers");
 	}
-	/* A removal must outlast a power cut before its layers go. */
-	if (add_used(store, "SELECT DISTINCT layer FROM uses", used, err) < 0)
-		return -1;
-	return sbx_db_sync(store, err);
-}
-
-static int discard_unused(const char *prefix, struct dirent **entries, int count, int *discarded,
-			  struct sbx_error *err)
-{
-	SBX_JSON used = jv_object();
-
-	if (find_used(&used, err) < 0)
-		return -1;
-	for (int i = 0; i < count; i++) {
-		const char *name = entries[i]->d_name, *suffix = strchrnul(name, '.');
-		/* A provider builds NAME.new. */
-		SBX_FREE char *layer = sbx_format("%.*s", (int)(suffix - name), name);
-		SBX_FREE char *trash = sbx_format("%s%d", prefix, i);
-
-		if (!*layer || sbx_json_has(used, layer) || jobs_use(name))
-			continue;
-		if (renameat(layers_fd, name, layers_fd, trash) < 0 && errno != ENOENT)
-			return sbx_fail_errno(err, "discard layer %s", name);
-		*discarded += !*suffix;
-		/* On a full disk this fails, and deleting is the cure. A row left over is harmless.
-		 */
-		sbx_db_run(store, "DELETE FROM layers WHERE layer = ?", SBX_VALUES(jv_string(name)),
-			   NULL, err);
-	}
-	/* Half a layer must never be found under its name. */
-	return *discarded && fsync(layers_fd) < 0 ? sbx_fail_errno(err, "sync the layers") : 0;
+	return add_used(store, "SELECT DISTINCT layer FROM uses", used, err);
 }
 
 /* The folder is read first: whatever is in it then was named in a database before. */
+static int find_unused(jv *unused, struct sbx_error *err)
+{
+	SBX_AUTO(folder_close) DIR *folder = folder_open(layers_fd);
+	SBX_JSON names = jv_array();
+	SBX_JSON used = jv_object();
+
+	if (!folder)
+		return sbx_fail_errno(err, "list the layers");
+	for (const struct dirent *entry; (entry = folder_next(folder));)
+		sbx_json_append(&names, jv_string(entry->d_name));
+	if (find_used(&used, err) < 0)
+		return -1;
+	sbx_json_replace(unused, jv_array());
+	SBX_JSON_EACH(each, names) {
+		const char *name = sbx_json_as_text(each.value);
+		/* A provider builds NAME.new. */
+		SBX_FREE char *layer = sbx_format("%.*s", (int)strcspn(name, "."), name);
+
+		if (!sbx_json_has(used, layer) && !jobs_use(name))
+			sbx_json_append(unused, jv_string(name));
+	}
+	return 0;
+}
+
 static int discard(const char *prefix, int *discarded, struct sbx_error *err)
 {
-	SBX_FD int lock = sbx_images_lock(true, err);
-	SBX_FREE struct dirent **entries = NULL;
-	int count, status;
+	SBX_JSON unused = jv_invalid();
+	SBX_FD int lock = -1;
 
-	if (lock < 0)
+	/* Mostly there is nothing to do, and nobody need wait for that. */
+	if (find_unused(&unused, err) < 0)
 		return -1;
-	count = scandirat(layers_fd, ".", &entries, NULL, NULL);
-	if (count < 0)
-		return sbx_fail_errno(err, "list the layers");
-	status = discard_unused(prefix, entries, count, discarded, err);
-	while (count > 0)
-		free(entries[--count]);
-	return status;
+	if (!sbx_json_size(unused))
+		return 0;
+	/* A removal must outlast a power cut before its layers go. */
+	if (sbx_db_sync(store, err) < 0)
+		return -1;
+	lock = sbx_images_lock(true, err);
+	if (lock < 0 || find_unused(&unused, err) < 0)
+		return -1;
+	SBX_JSON_EACH(each, unused) {
+		const char *name = sbx_json_as_text(each.value);
+		SBX_FREE char *trash = sbx_format("%s%d", prefix, each.position);
+
+		if (renameat(layers_fd, name, layers_fd, trash) < 0 && errno != ENOENT)
+			return sbx_fail_errno(err, "discard layer %s", name);
+		*discarded += !strchr(name, '.');
+	}
+	sbx_fd_close(&lock);
+	/* On a full disk this fails, and deleting is the cure. A row left over is harmless. */
+	sbx_db_run(store, "DELETE FROM layers WHERE layer IN (SELECT value FROM json_each(?))",
+		   SBX_VALUES(jv_copy(unused)), NULL, err);
+	/* Half a layer must never be found under its name. */
+	return fsync(layers_fd) < 0 ? sbx_fail_errno(err, "sync the layers") : 0;
 }
 
 static void attempt(void *data)
@@ -97,7 +104,7 @@ static void attempt(void *data)
 	struct collection *collection = data;
 	struct job *job = job_new(&deleting, jv_invalid(), jv_object(), jv_invalid());
 	struct sbx_request *request = collection->request;
-	struct sbx_error err, unused;
+	struct sbx_error err = { 0 }, unused;
 	int discarded = 0, status = discard(job_work(job)->prefix, &discarded, &err);
 
 	sbx_json_set(&job_work(job)->args, "layers",

@@ -121,7 +121,7 @@ static int from_helper(const char *helper, const char *registry, jv *credentials
 	if (status && strstr(sbx_buf_text(&answer), "credentials not found"))
 		return 0;
 	if (status || sbx_json_parse(sbx_buf_text(&answer), answer.size, &found, err) < 0)
-		return sbx_fail(err, SBX_UNAUTHENTICATED, "its helper %s failed", program);
+		return sbx_fail(err, SBX_PERMISSION_DENIED, "its helper %s failed", program);
 
 	const char *username = sbx_json_text(found, "Username");
 	const char *secret = sbx_json_text(found, "Secret");

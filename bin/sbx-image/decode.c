@@ -20,6 +20,8 @@ struct decoder {
 	/* Within a gzip member or a zstd frame. */
 	bool midway;
 	struct inflate_state gzip;
+	struct isal_gzip_header header;
+	bool in_header;
 	ZSTD_DStream *zstd;
 	size_t filled;
 	char chunk[CHUNK_SIZE];
@@ -43,12 +45,19 @@ void decoder_free(struct decoder **decoder)
 	free(*decoder);
 }
 
+int inflation_check(int64_t taken, int64_t given, struct sbx_error *err)
+{
+	if (given <= BOMB_FREE_BYTES + BOMB_RATIO * taken)
+		return 0;
+	return sbx_fail(err, SBX_LIMIT_EXCEEDED, "it inflates to more than %d times its size",
+			BOMB_RATIO);
+}
+
 static int give(struct decoder *decoder, const char *bytes, size_t size, struct sbx_error *err)
 {
 	decoder->given += (int64_t)size;
-	if (decoder->given > BOMB_FREE_BYTES + BOMB_RATIO * decoder->taken)
-		return sbx_fail(err, SBX_LIMIT_EXCEEDED,
-				"it inflates to more than %d times its size", BOMB_RATIO);
+	if (inflation_check(decoder->taken, decoder->given, err) < 0)
+		return -1;
 	if (decoder->given > 2 * IMAGE_BYTES_MAX)
 		return sbx_fail(err, SBX_LIMIT_EXCEEDED, "the archive does not end");
 	if (sbx_fd_write(decoder->fd, bytes, size) < 0)
@@ -65,6 +74,18 @@ static int flush(struct decoder *decoder, struct sbx_error *err)
 	return give(decoder, decoder->chunk, size, err);
 }
 
+/* isal_inflate() would read the header too, but forgets one that comes in pieces. */
+static bool inflate_some(struct decoder *decoder)
+{
+	int status = ISAL_DECOMP_OK;
+
+	if (decoder->in_header)
+		status = isal_read_gzip_header(&decoder->gzip, &decoder->header);
+	decoder->in_header = status == ISAL_END_INPUT;
+	return decoder->in_header ||
+	       (status == ISAL_DECOMP_OK && isal_inflate(&decoder->gzip) == ISAL_DECOMP_OK);
+}
+
 /* A blob may be many members, one after another. Tape blocks pad the last with zeroes. */
 static int step_gzip(struct decoder *decoder, const char *bytes, size_t size, struct sbx_error *err)
 {
@@ -77,13 +98,15 @@ static int step_gzip(struct decoder *decoder, const char *bytes, size_t size, st
 		}
 		if (!decoder->midway) {
 			isal_inflate_init(state);
-			state->crc_flag = ISAL_GZIP;
+			state->crc_flag = ISAL_GZIP_NO_HDR_VER;
+			decoder->header = (struct isal_gzip_header){ 0 };
+			decoder->in_header = true;
 		}
 		state->next_in = (uint8_t *)bytes;
 		state->avail_in = (uint32_t)size;
 		state->next_out = (uint8_t *)decoder->chunk + decoder->filled;
 		state->avail_out = (uint32_t)(CHUNK_SIZE - decoder->filled);
-		if (isal_inflate(state) != ISAL_DECOMP_OK)
+		if (!inflate_some(decoder))
 			return sbx_fail(err, SBX_INVALID_REQUEST, "its gzip data is corrupt");
 		bytes += size - state->avail_in;
 		size = state->avail_in;

@@ -101,7 +101,9 @@ static int put_folder(struct packer *packer, int fd, char *end, struct sbx_error
 static int put_entry(struct packer *packer, int parent_fd, const char *name, char *end,
 		     struct sbx_error *err)
 {
-	char *after = stpcpy(end, name), target[PATH_MAX] = "";
+	static char target[PATH_MAX];
+	char *after = stpcpy(end, name);
+	ssize_t length = 0;
 	SBX_FD int fd = -1;
 	struct stat st;
 	ENTRY(entry);
@@ -115,15 +117,19 @@ static int put_entry(struct packer *packer, int parent_fd, const char *name, cha
 		return sbx_fail_errno(err, "read %s", packer->path);
 	if (S_ISCHR(st.st_mode) && st.st_rdev == 0)
 		return put_marker(packer, end, WHITEOUT, name, err);
-	if (S_ISREG(st.st_mode) || S_ISDIR(st.st_mode))
+
+	bool has_content = S_ISREG(st.st_mode) || S_ISDIR(st.st_mode);
+
+	if (has_content)
 		fd = openat(parent_fd, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
-	else if (!S_ISLNK(st.st_mode) && !S_ISFIFO(st.st_mode))
+	else if (S_ISLNK(st.st_mode))
+		length = readlinkat(parent_fd, name, target, sizeof(target) - 1);
+	else if (!S_ISFIFO(st.st_mode))
 		return 0;
-	if ((S_ISLNK(st.st_mode) ? readlinkat(parent_fd, name, target, sizeof(target) - 1) < 0
-				 : fd < 0 && !S_ISFIFO(st.st_mode)) ||
-	    attributes_save(fd, &st, entry) < 0)
+	if (length < 0 || (fd < 0 && has_content) || attributes_save(fd, &st, entry) < 0)
 		return sbx_fail_errno(err, "read %s", packer->path);
-	archive_entry_copy_symlink(entry, *target ? target : NULL);
+	target[length] = '\0';
+	archive_entry_copy_symlink(entry, length ? target : NULL);
 	archive_entry_set_size(entry, S_ISREG(st.st_mode) ? st.st_size : 0);
 	archive_entry_set_ino64(entry, (la_int64_t)st.st_ino);
 	archive_entry_set_nlink(entry, st.st_nlink);

@@ -19,6 +19,8 @@ struct pull {
 	struct http http;
 	bool loopback;
 	char *authorization;
+	/* Of the last response. */
+	long status;
 	struct decoder *decoder;
 };
 
@@ -49,6 +51,7 @@ static int fetch_patiently(struct pull *pull, struct http_request *request,
 
 		if (http_fetch(&pull->http, request, response, err) == 0)
 			return 0;
+		pull->status = response->status;
 		if (request->offset - before >= HEADWAY_BYTES)
 			tries = 1;
 		wait_ms = SBX_MAX(response->retry_after_ms, (int64_t)FIRST_WAIT_MS << (tries - 1));
@@ -164,7 +167,7 @@ static int fetch(struct pull *pull, const char *kind, const char *version,
 			break;
 		logged_in_at = request.offset;
 	}
-	if (!strstr(err->message, " answers 40"))
+	if (err->code != SBX_PERMISSION_DENIED || !pull->status)
 		return -1;
 	return sbx_fail(err, err->code, "%s; check the name, and docker login %s", err->message,
 			pull->reference.registry);
@@ -206,6 +209,10 @@ int pull_run(struct work *work, jv *result, struct sbx_error *err)
 	    document_parse(&text, sbx_digest_digits(version) ? version : NULL, &manifest, err) < 0)
 		status = sbx_wrap(err, "its manifest");
 	status = status ?: image_of_manifest(work, &origin, manifest, result, err);
+	/* A stranger's label does not get to show it this machine's files. */
+	if (status == 0 && sbx_json_flag(*result, "host"))
+		status = sbx_fail(err, SBX_UNSUPPORTED,
+				  "it lies over the image \"host\", so it can only be imported");
 	free(pull.authorization);
 	return status < 0 ? sbx_wrap(err, "%s", name) : 0;
 }

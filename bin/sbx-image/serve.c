@@ -2,7 +2,7 @@
  */
 #include "image.h"
 #include "lib/service/config.h"
-#include "lib/service/db.h"
+#include "lib/service/once.h"
 #include "lib/tree/tree.h"
 
 #define ACCOUNT_JOBS_MAX 8
@@ -195,12 +195,17 @@ static int op_commit(struct sbx_request *request, struct sbx_error *err)
 	return start_on_image(&committing, request, sbx_json_get(call, "caller"), image, err);
 }
 
-static int image_remove(struct sbx_request *request, struct sbx_error *err)
+static int remove_now(struct sbx_request *request, struct sbx_error *err)
 {
 	if (store_remove(request->caller, request->args, err) < 0)
 		return -1;
 	collect(request, false);
 	return 0;
+}
+
+static int image_remove(struct sbx_request *request, struct sbx_error *err)
+{
+	return sbx_once(store, remove_now, request, err);
 }
 
 static int image_gc(struct sbx_request *request, struct sbx_error *err)

@@ -2,7 +2,7 @@
 #include "image.h"
 #include "lib/paths.h"
 #include "lib/service/config.h"
-#include "lib/service/db.h"
+#include "lib/service/once.h"
 
 #define ACCOUNT_IMAGES_MAX 4096
 
@@ -22,7 +22,8 @@ static const char *const migrations[] = {
 	/* Nobody pays for the operator's layers, or twice for one of its own. */
 	"CREATE VIEW usage AS SELECT owner, sum(bytes) AS bytes FROM layers JOIN"
 	" (SELECT DISTINCT owner, layer FROM uses WHERE NOT byOperator"
-	" AND layer NOT IN (SELECT layer FROM uses WHERE byOperator)) USING (layer) GROUP BY owner",
+	" AND layer NOT IN (SELECT layer FROM uses WHERE byOperator)) USING (layer) GROUP BY "
+	"owner;" SBX_ONCE_SCHEMA,
 	NULL,
 };
 

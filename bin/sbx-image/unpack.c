@@ -15,6 +15,7 @@
 #define READ_SIZE SBX_KIB(256)
 /* The disk is given so much of a file at a time, to write while we go on. */
 #define WRITE_BEHIND SBX_MIB(4)
+#define WRITE_BEHIND_LAST SBX_KIB(256)
 #define TAR_BLOCK 512
 
 struct unpacker {
@@ -87,7 +88,8 @@ static int charge(struct unpacker *unpacker, int64_t size, struct sbx_error *err
 		return sbx_fail(err, SBX_LIMIT_EXCEEDED, "an image may have at most %d entries",
 				IMAGE_ENTRIES_MAX);
 	unpacker->bytes += blocks * BLOCK_BYTES;
-	return work_afford(unpacker->work, tally->bytes += blocks * BLOCK_BYTES, err);
+	tally->bytes += blocks * BLOCK_BYTES;
+	return work_afford(unpacker->work, tally->bytes, err);
 }
 
 static bool is_whiteout(const struct stat *st)
@@ -210,11 +212,15 @@ static int put_content(struct unpacker *unpacker, int fd, int64_t size, struct s
 	       ARCHIVE_OK) {
 		if (offset < at || offset > size || (int64_t)count > size - offset)
 			return sbx_fail(err, SBX_INVALID_REQUEST, "its content exceeds its size");
+		/* For what libarchive itself inflates. */
+		if (inflation_check(archive_filter_bytes(unpacker->tar, -1),
+				    archive_filter_bytes(unpacker->tar, 0), err) < 0)
+			return -1;
 		if ((offset > at && lseek(fd, offset, SEEK_SET) < 0) ||
 		    sbx_fd_write(fd, bytes, count) < 0)
 			return sbx_fail_errno(err, "write it");
 		at = offset + (int64_t)count;
-		if (at - flushed >= WRITE_BEHIND) {
+		if (at - flushed >= (at == size ? WRITE_BEHIND_LAST : WRITE_BEHIND)) {
 			sync_file_range(fd, flushed, at - flushed, SYNC_FILE_RANGE_WRITE);
 			flushed = at;
 		}

@@ -101,6 +101,8 @@ int decoder_feed_all(struct decoder *decoder, int fd, struct sbx_error *err);
 /* Checks the size and both digests, and gives the tar's. */
 int decoder_finish(struct decoder *decoder, char digits[SBX_DIGEST_SIZE], struct sbx_error *err);
 void decoder_free(struct decoder **decoder);
+/* Refuses a bomb. */
+int inflation_check(int64_t taken, int64_t given, struct sbx_error *err);
 
 /* unpack.c */
 

@@ -81,7 +81,7 @@ static const char *take_path(char *path, struct sbx_reference *reference)
 	size_t first = strcspn(path, "/");
 	const char *registry = HUB;
 
-	if (path[first] && (strcspn(path, ".:" UPPER) < first || sbx_after(path, "localhost/"))) {
+	if (path[first] && (strcspn(path, ".:") < first || sbx_after(path, "localhost/"))) {
 		for (size_t i = 0; i < first; i++)
 			path[i] = (char)tolower((unsigned char)path[i]);
 		registry = strsep(&path, "/");
