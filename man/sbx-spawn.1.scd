@@ -15,7 +15,8 @@ sbx-spawn - make, pause, copy and remove computers
 *sbx-spawn update* [*--keep*] [_LIFETIME-OPTION_]... _ID_...++
 *sbx-spawn snapshot* [*--name* _N_] _ID_++
 *sbx-spawn fork* [*--name* _N_] [*--label* _K_=_V_] [_LIFETIME-OPTION_]... [*--key* _KEY_] _ID_++
-*sbx-spawn diff*|*apply* [_OPTION_]... _ID_ [_PATH_...]++
+*sbx-spawn diff* [*--mount* _DIR_] [*--json*|*--bundle*] _ID_ [_PATH_...]++
+*sbx-spawn apply* [*--mount* _DIR_] _ID_ [_PATH_...]++
 *sbx-spawn pool set* _NAME_ [_POOL-OPTION_]...++
 *sbx-spawn pool*|*volume* *ls* [*--json*]++
 *sbx-spawn pool*|*volume* *rm* [*--account* _A_] _NAME_...++
