@@ -57,21 +57,29 @@ static bool is_still(pid_t pid)
 	return strchr("TtZX", *status_field(pid, "\nState:\t", &status));
 }
 
-/* Every process beneath `root`, each before its children. */
-static void list_descendants(pid_t root, struct sbx_buf *pids)
+/*
+ * Every process beneath `root`, each before its children. With `warily`, not the children of one
+ * that still moves: a shell would take them for suspended jobs. Returns whether that is all.
+ */
+static bool list_descendants(pid_t root, bool warily, struct sbx_buf *pids)
 {
+	bool whole = true;
+
 	for (size_t next = 0;; next += sizeof(root)) {
 		SBX_FREE char *pattern = sbx_format("/proc/%d/task/*/children", root);
 		SBX_AUTO(globfree) glob_t threads = { 0 };
 		SBX_BUF numbers = { 0 };
 
-		glob(pattern, GLOB_NOSORT, NULL, &threads);
+		if (warily && !is_still(root))
+			whole = false;
+		else
+			glob(pattern, GLOB_NOSORT, NULL, &threads);
 		for (size_t i = 0; i < threads.gl_pathc; i++)
 			sbx_file_read(AT_FDCWD, threads.gl_pathv[i], &numbers, SBX_MIB(64));
 		for (char *rest = sbx_buf_text(&numbers); (root = (pid_t)strtol(rest, &rest, 10));)
 			sbx_buf_add(pids, &root, sizeof(root));
 		if (next == pids->size)
-			return;
+			return whole;
 		memcpy(&root, pids->data + next, sizeof(root));
 	}
 }
@@ -121,7 +129,7 @@ static int settle(const struct record *record, int v2_fd, struct sweep *sweep)
 		return says(v2_fd, "work/cgroup.events", "frozen 1");
 	sweep->unsettled =
 		sweep->cgroup_fd >= 0 && !says(sweep->cgroup_fd, "freezer.state", "FROZEN");
-	list_descendants(record->init, &pids);
+	sweep->unsettled |= !list_descendants(record->init, sweep->cgroup_fd < 0, &pids);
 	for (size_t i = 0; i < pids.size / sizeof(pid_t); i++)
 		if (hold(sweep, ((pid_t *)pids.data)[i]) < 0)
 			return -1;
@@ -192,7 +200,7 @@ void freezer_open(const struct record *record)
 	else if (v1_fd >= 0)
 		sbx_file_write(v1_fd, "freezer.state", 0, "THAWED");
 	else if (is_still(record->init))
-		list_descendants(record->init, &pids);
+		list_descendants(record->init, false, &pids);
 	for (size_t i = pids.size / sizeof(pid_t); i--;)
 		process_signal(((pid_t *)pids.data)[i], -1, SIGCONT);
 	process_signal(record->init, record->init_fd, SIGCONT);
