@@ -88,6 +88,12 @@ static int open_source(const char *source, struct sbx_error *err)
 /* Around one of sbx's own folders, rw could move it aside, and cow would lie over itself. */
 static int check_source(const char *source, const char *mode, struct sbx_error *err)
 {
+	SBX_FREE char *closed = sbx_format("%s/", source);
+
+	/* Those are known by their spelling. */
+	if (!sbx_equal(source, "/") &&
+	    (strstr(closed, "//") || strstr(closed, "/./") || strstr(closed, "/../")))
+		return sbx_fail(err, SBX_INVALID_REQUEST, "give its real path");
 	for (char *const *own = own_folders; *own; own++) {
 		if (sbx_path_within(source, *own))
 			return sbx_fail(err, SBX_PERMISSION_DENIED, "it is part of sbx's own %s",
@@ -209,6 +215,10 @@ static int prepare(const struct sandbox *sandbox, const struct sbx_json_walk *wi
 
 int mounts_prepare(const struct sandbox *sandbox, struct sbx_error *err)
 {
+	/* A source that holds our state would take along all that is mounted there. */
+	if (plan_count(sandbox->plan, "mounts") &&
+	    mount(NULL, "stage", NULL, MS_UNBINDABLE, NULL) < 0)
+		return sbx_fail_errno(err, "set the stage apart");
 	SBX_JSON_EACH(wish, sbx_json_get(sandbox->plan, "mounts"))
 		if (prepare(sandbox, &wish, err) < 0)
 			return -1;
