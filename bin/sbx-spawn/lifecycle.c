@@ -7,7 +7,7 @@
 #define SERVICES_GRACE_MS 500
 /* How long the router can say that a computer was destroyed, and not just that it is unknown. */
 #define REMEMBER_MS SBX_DAYS(7)
-/* A removal that fails is tried again, ever less often. */
+/* A stop or a removal that fails is tried again, ever less often. */
 #define RETRY_FIRST_MS 100
 #define RETRY_MOST_MS SBX_SECONDS(30)
 
@@ -126,11 +126,46 @@ static int mark_stopped(struct task *task, struct sbx_error *err)
 	if (computer_become(task->computer, "stopped", reason_of(task),
 			    SBX_OBJECT({ "pending", jv_null() }), err) < 0)
 		return -1;
+	task->computer->retry_ms = 0;
 	watch_lifetime(task->computer);
 	return STEP_DONE;
 }
 
-const struct recipe stopping = { STEPS(begin_draining, drain, end_processes, mark_stopped) };
+static void retry(struct computer *computer, sbx_callback *again)
+{
+	computer->retry_ms = SBX_MIN(2 * computer->retry_ms + RETRY_FIRST_MS, RETRY_MOST_MS);
+	sbx_timer_start(&computer->retry, computer->retry_ms, again, computer);
+}
+
+static int unless_stopped(struct task *task, struct sbx_error *err)
+{
+	(void)err;
+	return computer_is(task->computer, "draining") ? STEP_DONE : task_skip(task);
+}
+
+static void retry_stop(struct task *task, const struct sbx_error *cause);
+
+static const struct recipe finishing = { STEPS(unless_stopped, end_processes, mark_stopped),
+					 retry_stop };
+
+static void stop_again(void *data)
+{
+	struct computer *computer = data;
+
+	task_queue(computer, &finishing,
+		   SBX_OBJECT({ "reason", sbx_json_copy(computer->row, "reason") }));
+}
+
+static void retry_stop(struct task *task, const struct sbx_error *cause)
+{
+	if (!computer_is(task->computer, "draining"))
+		return;
+	sbx_log("stop %s: %s", task->computer->id, cause->message);
+	retry(task->computer, stop_again);
+}
+
+const struct recipe stopping = { STEPS(begin_draining, drain, end_processes, mark_stopped),
+				 retry_stop };
 
 int computer_stop(struct sbx_request *request, struct sbx_error *err)
 {
@@ -188,11 +223,8 @@ static void remove_again(void *computer)
 
 static void retry_removal(struct task *task, const struct sbx_error *cause)
 {
-	struct computer *computer = task->computer;
-
-	sbx_log("remove %s: %s", computer->id, cause->message);
-	computer->retry_ms = SBX_MIN(2 * computer->retry_ms + RETRY_FIRST_MS, RETRY_MOST_MS);
-	sbx_timer_start(&computer->retry, computer->retry_ms, remove_again, computer);
+	sbx_log("remove %s: %s", task->computer->id, cause->message);
+	retry(task->computer, remove_again);
 }
 
 static const struct recipe removing = { STEPS(delete_files, close_egress, release), retry_removal,
@@ -215,6 +247,7 @@ struct task *computer_destroy(struct computer *computer, const char *reason, str
 		return NULL;
 	pool_leave(computer);
 	watch_end(computer);
+	sbx_timer_stop(&computer->retry);
 	sbx_watch_close(&computer->holder);
 	return task_queue(computer, &removing, jv_invalid());
 }
