@@ -52,6 +52,9 @@ Services send an *op* in place of a tool:
 	Answers when no call runs, or after *ms*. With *terminate* it then first
 	sends all processes SIGTERM, and waits a moment for them.
 
+*hurry*
+	Leaves a *drain* at most *ms* more.
+
 *halt*
 	Kills all processes.
 

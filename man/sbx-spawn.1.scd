@@ -55,7 +55,8 @@ that fails. To ask for the state that a computer has already is no error.
 	End all processes and keep the files; and start again with those, the
 	same options and the same rules of egress. *stop* drains: it refuses new
 	calls, gives those that run *--grace* to end, by default 5 seconds, sends
-	SIGTERM, and kills what is left after at most 2 seconds more.
+	SIGTERM, and kills what is left after at most 2 seconds more. A later
+	*stop* or *rm* with a shorter grace cuts a longer one short.
 
 *rm*
 	Drain, and delete the computer's files. Volumes stay. *--grace 0* does not

@@ -140,3 +140,13 @@ int activity_drain(struct sbx_request *request, struct sbx_error *err)
 	(void)err;
 	return begin(&draining, request, look_drained);
 }
+
+int activity_hurry(struct sbx_request *request, struct sbx_error *err)
+{
+	int64_t span_ms =
+		sbx_uptime_ms() - draining.since_ms + sbx_json_integer(request->call, "ms", 0);
+
+	(void)err;
+	draining.span_ms = SBX_MIN(draining.span_ms, span_ms);
+	return sbx_reply(request, jv_object());
+}

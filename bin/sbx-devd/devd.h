@@ -115,7 +115,7 @@ int keys_admit(struct sbx_request *request, struct sbx_error *err);
 void activity_note(struct sbx_session *session);
 void activity_session_ended(struct sbx_session *session);
 /* Each answers when there has been none for "ms"; or when all have ended, or after "ms". */
-sbx_handler activity_idle, activity_drain;
+sbx_handler activity_idle, activity_drain, activity_hurry;
 
 /* egress.c: the sockets through which all traffic leaves. */
 

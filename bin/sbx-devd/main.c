@@ -76,6 +76,7 @@ static const struct sbx_route routes[] = {
 	{ "claim", claim },
 	{ "idle", activity_idle },
 	{ "drain", activity_drain },
+	{ "hurry", activity_hurry },
 	{ "await", egress_await },
 	{ "egress", egress_hand_over },
 	{ 0 },

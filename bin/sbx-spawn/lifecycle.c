@@ -167,8 +167,32 @@ static void retry_stop(struct task *task, const struct sbx_error *cause)
 const struct recipe stopping = { STEPS(begin_draining, drain, end_processes, mark_stopped),
 				 retry_stop };
 
+static const struct recipe draining = { STEPS(begin_draining, drain) };
+
+/* A new stop or removal has to wait for those before it, so none of them gets longer than it. */
+static void hasten(struct computer *computer, int64_t grace_ms)
+{
+	struct task *task;
+
+	STAILQ_FOREACH(task, &computer->tasks, link) {
+		if ((task->recipe != &stopping && task->recipe != &draining) ||
+		    grace_of(task) <= grace_ms)
+			continue;
+		sbx_json_set(&task->args, "graceMs", sbx_json_of_integer(grace_ms));
+		task_hurry_device(task,
+				  SBX_OBJECT({ "op", jv_string("hurry") },
+					     { "ms", sbx_json_of_integer(grace_ms) }),
+				  grace_ms + DRAIN_SLACK_MS);
+	}
+}
+
 int computer_stop(struct sbx_request *request, struct sbx_error *err)
 {
+	struct computer *computer = computer_of(request, err);
+
+	if (!computer)
+		return -1;
+	hasten(computer, sbx_json_integer(request->args, "graceMs", USUAL_GRACE_MS));
 	return task_request(request, &stopping, err);
 }
 
@@ -265,8 +289,6 @@ void computer_discard(struct computer *computer, const char *reason)
 	sbx_timer_start(&computer->retry, RETRY_MOST_MS, remove_again, computer);
 }
 
-static const struct recipe draining = { STEPS(begin_draining, drain) };
-
 struct retirement {
 	char id[SBX_UUID_SIZE];
 	const char *reason;
@@ -301,6 +323,7 @@ void computer_retire(struct computer *computer, const char *reason, jv args,
 
 	*retirement = (struct retirement){ .reason = reason, .request = request };
 	memcpy(retirement->id, computer->id, sizeof(retirement->id));
+	hasten(computer, grace_ms);
 	/* The calls of one that is paused were not going to end. */
 	if (!grace_ms || !(computer_is(computer, "running") || computer_is(computer, "draining")))
 		on_drained(retirement, jv_invalid());
@@ -357,6 +380,7 @@ int computers_stop(struct sbx_request *request, struct sbx_error *err)
 		struct task *task =
 			unowned ? computer_destroy(computer, "ServicesStopped", err) : NULL;
 
+		hasten(computer, SERVICES_GRACE_MS);
 		if (!task)
 			task = task_queue(computer, &stopping,
 					  SBX_OBJECT({ "reason", jv_string("ServicesStopped") },

@@ -131,6 +131,8 @@ int task_ask_provider(struct task *task, const char *op, jv request);
 int task_ask_egress(struct task *task, const char *op, jv request);
 /* With "regardless" among the args, a failure is none. Past `patience_ms` it is cut off. */
 int task_ask_device(struct task *task, jv request, int64_t patience_ms, struct sbx_error *err);
+/* If it waits for that now: sends this after, and has only this much patience left. */
+void task_hurry_device(struct task *task, jv request, int64_t patience_ms);
 
 /* watch.c: what happens to a running computer unasked. */
 

@@ -189,3 +189,16 @@ int task_ask_device(struct task *task, jv request, int64_t patience_ms, struct s
 	sbx_timer_start(&computer->patience, patience_ms, on_impatient, computer);
 	return STEP_WAITS;
 }
+
+void task_hurry_device(struct task *task, jv request, int64_t patience_ms)
+{
+	struct computer *computer = task->computer;
+
+	if (task != STAILQ_FIRST(&computer->tasks) || !computer->patience.handle ||
+	    !computer->device.conn) {
+		jv_free(request);
+		return;
+	}
+	sbx_timer_start(&computer->patience, patience_ms, on_impatient, computer);
+	sbx_rpc_send(&computer->device, request, NULL, NULL);
+}
