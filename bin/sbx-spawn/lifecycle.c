@@ -270,6 +270,8 @@ struct task *computer_destroy(struct computer *computer, const char *reason, str
 			    err) < 0)
 		return NULL;
 	pool_leave(computer);
+	if (row_flag(computer->row, "metered"))
+		pools_tend_own(computer_owner(computer));
 	watch_end(computer);
 	sbx_timer_stop(&computer->retry);
 	sbx_watch_close(&computer->holder);

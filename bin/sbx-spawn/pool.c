@@ -115,6 +115,16 @@ static int change_size(jv *row, jv args, struct sbx_error *err)
 	return 0;
 }
 
+int pool_check_template(jv row, jv template, struct sbx_error *err)
+{
+	if (*sbx_json_text(row, "owner") || !sbx_json_size(sbx_json_get(template, "volumes")))
+		return 0;
+	return sbx_fail(
+		err, SBX_INVALID_REQUEST,
+		"template %s has volumes, which are an account's own; give the pool an --account",
+		sbx_json_text(row, "template"));
+}
+
 static int check_pool(jv row, jv caller, struct sbx_error *err)
 {
 	const char *owner = sbx_json_text(row, "owner"), *name = sbx_json_text(row, "template");
@@ -126,12 +136,9 @@ static int check_pool(jv row, jv caller, struct sbx_error *err)
 	if (sbx_equal(sbx_json_text(row, "name"), "none"))
 		return sbx_fail(err, SBX_INVALID_REQUEST, "a pool must not be named \"none\"");
 	if (template_permitted(caller, name, err) < 0 ||
-	    template_find(name, &template, &warning, err) < 0)
+	    template_find(name, &template, &warning, err) < 0 ||
+	    pool_check_template(row, template, err) < 0)
 		return -1;
-	if (!*owner && sbx_json_size(sbx_json_get(template, "volumes")))
-		return sbx_fail(
-			err, SBX_INVALID_REQUEST,
-			"template %s has volumes, which are an account's own; add --account", name);
 	if (sbx_json_flag(caller, "operator"))
 		return 0;
 	if (sbx_json_integer(row, "maxReplicas", 0) > sbx_quota(owner, "computers"))

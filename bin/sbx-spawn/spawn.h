@@ -266,6 +266,7 @@ extern LIST_HEAD(pools, pool) pools;
 int pools_load(struct sbx_error *err);
 /* With `usable`, the account's own or else one that is for all. */
 struct pool *pool_find(const char *owner, const char *name, bool usable);
+int pool_check_template(jv row, jv template, struct sbx_error *err);
 /* Makes the default pool, unless there is one of that name. */
 void pool_ensure_default(void);
 sbx_handler pool_set, pool_list, pool_remove;
@@ -280,6 +281,8 @@ void pool_review(struct pool *pool);
 void pool_refresh(struct pool *pool);
 void pool_tend(struct pool *pool);
 void pools_tend(void);
+/* An account has room again. */
+void pools_tend_own(const char *owner);
 /* Until the next claim. */
 void pools_halt(void);
 /* Counts a claim, and gives a computer that fits it, or NULL. `named` may be NULL. */

@@ -165,6 +165,8 @@ static int resize(struct pool *pool, const struct order *order, struct sbx_error
 		missing--;
 		starting += !computer_is(member, "idle");
 	}
+	if (missing <= 0 && !starting)
+		sbx_json_free(&pool->error);
 	for (; missing < 0; missing++)
 		computer_discard(TAILQ_FIRST(&pool->members), NULL);
 	if (missing && sbx_json_flag(pool->row, "metered"))
@@ -200,7 +202,8 @@ void pool_review(struct pool *pool)
 		templates_watch();
 	if (order_settle(&order, &err) == 0) {
 		drop_stale(pool, &order);
-		if (resize(pool, &order, &err) == 0)
+		if (pool_check_template(pool->row, order.template, &err) == 0 &&
+		    resize(pool, &order, &err) == 0)
 			err.code = SBX_OK;
 	}
 	if (jv_is_valid(order.wanted) && !pool->resting) {
@@ -257,6 +260,15 @@ void pools_tend(void)
 		pool->resting = false;
 		pool_tend(pool);
 	}
+}
+
+void pools_tend_own(const char *owner)
+{
+	struct pool *pool;
+
+	LIST_FOREACH(pool, &pools, link)
+		if (sbx_equal(sbx_json_text(pool->row, "owner"), owner))
+			pool_tend(pool);
 }
 
 void pools_halt(void)
