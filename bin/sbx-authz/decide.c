@@ -15,6 +15,10 @@ static int check_owner(const struct sbx_action *action, jv caller, jv computer,
 		return sbx_fail(err, SBX_NOT_OWNER, "computer %s belongs to another account", id);
 	if (!sbx_caller_reaches(caller, computer))
 		return sbx_fail(err, SBX_NOT_OWNER, "this token was not given computer %s", id);
+	/* A rule given to it now would pass to whoever claims it. */
+	if (sbx_equal(sbx_json_text(computer, "state"), "idle") &&
+	    !sbx_equal(action->service, "spawn"))
+		return sbx_fail(err, SBX_CONFLICT, "computer %s waits in a pool", id);
 	return 0;
 }
 
