@@ -13,7 +13,7 @@ sbx-spawn - make, pause, copy and remove computers
 *sbx-spawn pause*|*resume*|*start* _ID_...++
 *sbx-spawn stop*|*rm* [*--grace* _D_] _ID_...++
 *sbx-spawn update* [*--keep*] [_LIFETIME-OPTION_]... _ID_...++
-*sbx-spawn snapshot* [*--name* _N_] _ID_++
+*sbx-spawn snapshot* [*--name* _N_] [*--key* _KEY_] _ID_++
 *sbx-spawn fork* [*--name* _N_] [*--label* _K_=_V_] [_LIFETIME-OPTION_]... [*--key* _KEY_] _ID_++
 *sbx-spawn diff* [*--mount* _DIR_] [*--json*|*--bundle*] _ID_ [_PATH_...]++
 *sbx-spawn apply* [*--mount* _DIR_] _ID_ [_PATH_...]++

@@ -72,7 +72,7 @@ static const struct sbx_command commands[] = {
 	{ "rm", "ID...", "End computers, and delete their files.", remove_run, 1, -1,
 	  CALLS("computer", "remove") },
 	{ "snapshot", "ID", "Save a computer's files, and print an id for --image.", snapshot_run,
-	  1, 1, CALLS("computer", "snapshot") },
+	  1, 1, CALLS("computer", "snapshot"), KEY },
 	{ "fork", "ID", "Copy a computer, and print the new one's id.", fork_run, 1, 1,
 	  CALLS("computer", "fork"), KEY },
 	SBX_COMMAND_DIFF(diff_run),
