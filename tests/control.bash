@@ -34,6 +34,9 @@ fails() {
 	echo "$said"
 }
 
+# is GOT WANTED
+is() { [[ $1 == "$2" ]] || { printf 'got:    %q\nwanted: %q\n' "$1" "$2" >&2 && return 1; }; }
+
 # contains TEXT PART
 contains() { [[ $1 == *"$2"* ]] || { echo "no \"$2\" in: ${1:0:2000}" >&2 && return 1; }; }
 

@@ -29,9 +29,6 @@ get() { inside curl -sS "$@" </dev/null; }
 # act ACT HOST PORT [ARGUMENT]: see inside.js.
 act() { inside node - "$@" <"$BATS_TEST_DIRNAME/clients/inside.js"; }
 
-# is GOT WANTED
-is() { [[ $1 == "$2" ]] || { printf 'got:    %q\nwanted: %q\n' "$1" "$2" >&2 && return 1; }; }
-
 # A repository with one file, in the origin's files/repo.git.
 publish_repository() {
 	git init -q source
