@@ -152,6 +152,21 @@ delegate() { scope --property Delegate=yes "$@"; }
 	done
 }
 
+@test "where lxcfs runs, /proc tells of the memory and the processors" {
+	local id
+	need lxcfs
+	inside mkdir -p /var/lib/lxcfs
+	inside systemd-run --quiet --collect --unit views lxcfs --enable-cfs /var/lib/lxcfs
+	eventually inside test -e /var/lib/lxcfs/proc/meminfo
+	systemctl start sbx.target
+	id=$(as alice sbx-spawn create --memory 96M --cpus 1)
+	run -0 as alice sbx-exec -n "$id" -- sh -c \
+		'awk "/^MemTotal/ { print \$2 }" /proc/meminfo; grep -c ^processor /proc/cpuinfo; nproc'
+	[ "${lines[*]}" = "98304 1 1" ]
+	remove "$id"
+	systemctl stop views
+}
+
 # Emulation is slow, so only check-full repeats the tests that need nothing of this kernel.
 @test "systemd.bats passes here too" {
 	local filter='outlive|sbx-computers|egress'

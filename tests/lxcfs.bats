@@ -16,7 +16,7 @@ setup() {
 	[[ -c /dev/fuse ]] || lacking /dev/fuse
 	jail up
 	home_open "$BATS_TEST_TMPDIR"
-	jail run sh -c 'lxcfs --enable-cfs /var/lib/lxcfs >/dev/null 2>&1 &' 3>&-
+	jail run sh -c 'lxcfs /var/lib/lxcfs >/dev/null 2>&1 &' 3>&-
 	eventually jail run test -e /var/lib/lxcfs/proc/meminfo
 	need_limit memory
 }
@@ -29,12 +29,10 @@ teardown() {
 
 total_kb() { sbx-exec -n "$1" -- awk '/^MemTotal/ { print $2 }' /proc/meminfo; }
 
-@test "/proc tells of the computer's memory and processors, also in one from a pool" {
+@test "/proc tells of the computer's memory, also in one from a pool" {
 	local id
-	id=$(sbx-spawn create --memory 96M --cpus 1)
+	id=$(sbx-spawn create --memory 96M)
 	[ "$(total_kb "$id")" = 98304 ]
-	[ "$(sbx-exec -n "$id" -- grep -c ^processor /proc/cpuinfo)" = 1 ]
-
 	sbx-spawn pool set ready --replicas 1
 	ready() { holds "$(sbx-spawn pool ls --json | jq -s .)" 'any(.name == "ready" and .readyReplicas == 1)'; }
 	eventually ready 2>/dev/null

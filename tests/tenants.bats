@@ -59,9 +59,11 @@ teardown() {
 }
 
 @test "a mount that holds the system's folders does not show them" {
+	put /etc/sbx/sbx.json '{}'
+	inside install -m 640 /etc/passwd /etc/roots
 	run -0 as alice sbx-run -n --mount /etc:/e:ro  -- sh -c \
-		'ls -A /e/sbx 2>/dev/null; cat /e/shadow 2>&1; test -s /e/passwd'
-	[ "$output" = "cat: /e/shadow: Permission denied" ]
+		'ls -A /e/sbx 2>/dev/null; cat /e/roots 2>&1; test -s /e/passwd'
+	[ "$output" = "cat: /e/roots: Permission denied" ]
 }
 
 @test "a start opens the source again as the caller, and as it is now" {

@@ -275,6 +275,8 @@ sbx_handler pool_set, pool_list, pool_remove;
 
 void pool_join(struct pool *pool, struct computer *computer);
 void pool_leave(struct computer *computer);
+/* One of its computers has crashed. */
+void pool_lose(struct computer *member);
 int64_t pool_target(struct pool *pool);
 /* Each makes the pool what it should be: now; now, even after a failure; or soon. */
 void pool_review(struct pool *pool);

@@ -238,6 +238,19 @@ static void rest(struct pool *pool, jv reply)
 	sbx_timer_start(&pool->rest, pool->rest_ms, on_rested, pool);
 }
 
+/* What ended it may still be at work, as when systemd stops the computers' unit. */
+void pool_lose(struct computer *member)
+{
+	struct sbx_error err;
+
+	sbx_error_set(&err, SBX_INTERNAL, "computer %s crashed while it waited", member->id);
+
+	SBX_JSON reply = sbx_reply_error(&err);
+
+	rest(member->pool, reply);
+	computer_discard(member, "Crashed");
+}
+
 void pool_tend(struct pool *pool)
 {
 	if (!pool->due)

@@ -28,8 +28,8 @@ void watch_crashed(void *data)
 	struct sbx_error err;
 
 	/* In any other state a task is at work on it, and finds out. */
-	if (computer_is(computer, "idle"))
-		computer_discard(computer, "Crashed");
+	if (computer_is(computer, "idle") && computer->pool)
+		pool_lose(computer);
 	if (!computer_is(computer, "running") && !computer_is(computer, "paused"))
 		return;
 	sbx_log("computer %s has crashed", computer->id);
