@@ -316,8 +316,8 @@ do.
 
 At the memory limit the kernel kills a command's process, and at the process
 limit a fork fails. The computer itself survives both. Where lxcfs runs,
-_/proc/meminfo_ and its kin tell of these limits; *sbx-devd* then counts towards
-them too.
+_/proc/meminfo_ and its kin tell of these limits, and *sbx-devd* counts towards
+them too. For _/proc/cpuinfo_ that takes cgroup v2 and lxcfs's *--enable-cfs*.
 
 Under root, *--disk* is a file system of that size, and a write past it fails.
 An ordinary user can have none, so there *the limit is measured*, up to ten times
