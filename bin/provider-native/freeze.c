@@ -129,6 +129,9 @@ static int settle(const struct record *record, int v2_fd, struct sweep *sweep)
 		return says(v2_fd, "work/cgroup.events", "frozen 1");
 	sweep->unsettled =
 		sweep->cgroup_fd >= 0 && !says(sweep->cgroup_fd, "freezer.state", "FROZEN");
+	/* The kernel misses one that was on its way into vfork(), until it is told again. */
+	if (sweep->unsettled && sbx_file_write(sweep->cgroup_fd, "freezer.state", 0, "FROZEN") < 0)
+		return -1;
 	sweep->unsettled |= !list_descendants(record->init, sweep->cgroup_fd < 0, &pids);
 	for (size_t i = 0; i < pids.size / sizeof(pid_t); i++)
 		if (hold(sweep, ((pid_t *)pids.data)[i]) < 0)
