@@ -15,6 +15,13 @@ control_teardown() {
 	home_close
 }
 
+remove_images() {
+	local image owner
+	sbx-image ls --json | jq -r '"\(.imageId) \(.owner)"' | while read -r image owner; do
+		sbx-image rm "$image" 2>/dev/null || sbx-image rm --account "$owner" "$image"
+	done
+}
+
 # background CMD...: starts it on the caller's stdin, to be ended with the test. Its pid is $!.
 background() {
 	"$@" <&0 3>&- &

@@ -23,9 +23,7 @@ image_teardown() {
 	unset SBX_TOKEN
 	if [[ -d ${store:-} ]] && ((EUID != 0)); then
 		sbx-spawn ls --json | jq -r .computerId | xargs -r sbx-spawn rm
-		sbx-image ls --json | jq -r '"\(.imageId) \(.owner)"' | while read -r id owner; do
-			sbx-image rm "$id" || sbx-image rm --account "$owner" "$id"
-		done 2>/dev/null
+		remove_images
 	fi
 	control_teardown
 }

@@ -1,5 +1,5 @@
 # What the suites of templates, pools, the lifecycle, snapshots and mounts share.
-# shellcheck shell=bash disable=SC2034,SC2154
+# shellcheck shell=bash disable=SC2016,SC2034,SC2119,SC2154
 # shellcheck source=tests/origin.bash
 source "$BATS_TEST_DIRNAME/origin.bash"
 # shellcheck source=tests/sandbox.bash
@@ -17,18 +17,18 @@ teardown() {
 	if [[ -d $SBX_HOME/run ]]; then
 		rm -f "$SBX_HOME"/etc/sbx.json
 		remove_all --grace 0
-		remove_listed sbx-spawn pool
-		[[ -z $(ls "$SBX_HOME/state/native/volumes") ]] || remove_listed sbx-spawn volume
-		[[ ! -d $SBX_HOME/state/image ]] || { remove_listed sbx-image && sbx-image gc; }
+		remove_listed pool
+		[[ -z $(ls "$SBX_HOME/state/native/volumes") ]] || remove_listed volume
+		[[ ! -d $SBX_HOME/state/image ]] || { remove_images && sbx-image gc; }
 	fi
 	control_teardown
 	[[ -z ${mounted:-} ]] || umount -l "$mounted"
 }
 
-# remove_listed CMD...: each that `CMD ls` gives, by `CMD rm`.
+# remove_listed pool|volume
 remove_listed() {
-	"$@" ls --json | jq -r '[(.account // .owner // empty | select(. != "") | "--account", .), .imageId // .name] | @sh' |
-		xargs -rL1 "$@" rm
+	sbx-spawn "$1" ls --json | jq -r '[(.account // empty | "--account", .), .name] | @sh' |
+		xargs -rL1 sbx-spawn "$1" rm
 }
 
 # account NAME [OPTION...]: a token with all the rights of an account that is not the operator.
@@ -131,7 +131,7 @@ sends_secret() {
 kills() {
 	local ms
 	[[ -n ${SBX_TEST_FULL:-} ]] || { echo spawn/3 spawn/7 provider/5 workers/4 all/10 && return; }
-	for ms in $(moments); do echo {spawn,provider,workers,all}/"$ms"; done
+	for ms in {0..27..3}; do echo {spawn,provider,workers,all}/"$ms"; done
 }
 
 no_loop_device() { not grep -sF "$SBX_HOME" /sys/block/loop*/loop/backing_file; }

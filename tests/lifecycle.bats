@@ -8,8 +8,8 @@ rounds() { if [[ -n ${SBX_TEST_FULL:-} ]]; then seq 100; else seq 5; fi; }
 
 # hold_call: a call on $id that runs until the file "go" is there. Its reply goes to the file "reply".
 hold_call() {
-	request shell.exec "$id" "{command: \"$HOLD; echo finished\"}" >request
-	background sbx-route <request >reply
+	request shell.exec "$id" "{command: \"$HOLD; echo finished\"}" >held
+	background sbx-route <held >reply
 	caller=$!
 	soon has "$id" begun
 }
@@ -58,10 +58,13 @@ pause_freezes() {
 	terminal="{terminalId: \"$(field terminalId)\"}"
 	call terminal.write "$id" "{data: \"sh -c '$HOLD' && touch went-on\\n\"}" "$terminal"
 	soon has "$id" begun
-	for _ in $(rounds); do
+	# It is always between fork and exec somewhere.
+	inside 'sh -c "until [ -e go ]; do sh -c \"/bin/true; /bin/true\" || touch broke; done" >/dev/null 2>&1 &'
+	for _ in $(rounds) $(rounds); do
 		sbx-spawn pause "$id"
 		sbx-spawn resume "$id"
 	done
+	not has "$id" broke
 	release "$id"
 	soon has "$id" went-on
 }

@@ -107,6 +107,8 @@ unchanged() { is "$(project_sum)" "$before"; }
 	done
 	fails not_found sbx-spawn create --mount missing:/in
 	fails invalid_request sbx-spawn create --mount fifo:/in:ro
+	contains "$(not sbx-spawn create --mount project:/etc/hosts 2>&1)" /etc/hosts
+	contains "$(not sbx-spawn create --mount project/file:/tmp:ro 2>&1)" /tmp
 	fails invalid_request sbx-spawn create --mount project:/in --mount project/src:/in/
 	fails invalid_request sbx-spawn create --mount project:/in --volume data:/in
 	count_is 0
@@ -166,6 +168,19 @@ unchanged() { is "$(project_sum)" "$before"; }
 	says 'cat /way/to/target/file /way/to/file' 'host host'
 	is "$(ls -A private)" ''
 	unchanged
+}
+
+@test "nor does a link into /proc, to what the provider has open" {
+	make_project
+	id=$(sbx-spawn create --mount project:/way/planted:rw)
+	for link in /proc/self/{fd/{3,4},cwd,root}; do
+		fork=$(sbx-spawn fork "$id")
+		id=$fork inside "mv /way /aside; ln -s $link /way"
+		sbx-spawn stop "$fork"
+		contains "$(not sbx-spawn start "$fork" 2>&1)" 'mount at /way/planted'
+		sbx-spawn rm "$fork"
+	done
+	is "$(find "$SBX_HOME" -maxdepth 4 -name planted)" ''
 }
 
 # bats test_tags=essential
@@ -252,8 +267,10 @@ unchanged() { is "$(project_sum)" "$before"; }
 	soon shows "$id" '.overQuota'
 	fails limit_exceeded sbx-spawn create
 	sbx-spawn rm "$id"
+	id=$(sbx-spawn create)
+	soon shows "$id" '.overQuota'
 	sbx-spawn volume rm data
-	soon sbx-run -n -- true
+	soon inside true
 }
 
 # fill_up FOLDER: tries to write 64M there, and waits to be ended if nothing stops it.
@@ -289,6 +306,7 @@ fill_up() {
 @test "a computer whose disk is full starts again, and leaves no loop device" {
 	id=$(sbx-spawn create --disk 16M)
 	inside 'echo kept >file'
+	((EUID != 0)) || not no_loop_device
 	fill_up /tmp
 	sbx-spawn stop "$id"
 	soon no_loop_device

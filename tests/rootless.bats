@@ -26,6 +26,12 @@ stage_user() {
 	chown "$USER_ID" "$stage/tmp"
 }
 
+stage_user_with_ids() {
+	need newuidmap
+	[[ -e /etc/subuid && -e /etc/subgid ]] || lacking /etc/subuid
+	stage_user tester:900000000:65536
+}
+
 as_user() {
 	unshare --mount sh -ec 'for file in "$0"/etc/*; do
 			[ ! -e "/etc/${file##*/}" ] || mount --bind "$file" "/etc/${file##*/}"
@@ -54,9 +60,7 @@ essentials() {
 }
 
 @test "the essentials hold for a user with subordinate ids" {
-	need newuidmap
-	[[ -e /etc/subuid && -e /etc/subgid ]] || lacking /etc/subuid
-	stage_user tester:900000000:65536
+	stage_user_with_ids
 	root_inside_is 900000000
 	essentials
 }
@@ -69,10 +73,22 @@ images() { as_user bats --filter-tags essential project/tests/image{,-pull,-run}
 }
 
 @test "images work for a user with subordinate ids" {
-	need newuidmap
-	[[ -e /etc/subuid && -e /etc/subgid ]] || lacking /etc/subuid
-	stage_user tester:900000000:65536
+	stage_user_with_ids
 	images
+}
+
+lifecycle() {
+	as_user bats --filter-tags essential project/tests/{templates,pools,lifecycle,snapshots,mounts}.bats
+}
+
+@test "the lifecycle holds for a user with one id" {
+	stage_user ''
+	lifecycle
+}
+
+@test "the lifecycle holds for a user with subordinate ids" {
+	stage_user_with_ids
+	lifecycle
 }
 
 # The limit is that of a user namespace of our own, in which we are an ordinary user.

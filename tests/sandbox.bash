@@ -77,7 +77,8 @@ start_without_cgroups() {
 	fi
 }
 
-remove_all() { listed | jq -r '.[].computerId' | xargs -r sbx-spawn rm "$@"; }
+# remove_all [OPTION...]
+remove_all() { sbx-spawn ls --json | jq -r .computerId | xargs -r sbx-spawn rm "$@"; }
 
 # The subordinate ids are the user's to kill only from the provider's user namespace.
 crash() { kill -KILL "$1" 2>/dev/null || nsenter -U -t "$(victims provider)" kill -KILL "$1"; }

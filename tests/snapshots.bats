@@ -213,6 +213,17 @@ layers_are() { is "$(find "$SBX_HOME/state/image/layers" -mindepth 1 -maxdepth 1
 	inside true
 }
 
+@test "snapshots count against the quota of disk" {
+	settings '{quotas: {disk: "8M"}}'
+	SBX_TOKEN=$(account alice) && export SBX_TOKEN
+	id=$(sbx-spawn create)
+	inside 'head -c 5M /dev/urandom >big'
+	sbx-spawn snapshot "$id"
+	fails limit_exceeded sbx-spawn snapshot "$id"
+	snapshots_are 1
+	soon layers_are 1
+}
+
 # copying_fails CODE WORDS: and leaves $id writing, and nothing else.
 copying_fails() {
 	local action
@@ -263,10 +274,11 @@ copying_fails() {
 			still_writes
 		done
 	done
+	sbx-spawn snapshot "$id"
 	for snapshot in $(sbx-image ls --json | jq -r .imageId); do sbx-spawn create --image "$snapshot"; done
 	for id in $(listed | jq -r '.[].computerId'); do says 'ls many | wc -l' 200; done
 	remove_all
-	remove_listed sbx-image
+	remove_images
 	sbx-image gc
 	soon nothing_left
 	layers_are 0

@@ -138,6 +138,17 @@ load lifecycle
 	nothing_left
 }
 
+@test "a setup that cannot be recorded does not run" {
+	template made <<<'{"setup": "echo ran >>/log/runs", "volumes": ["log:/log"]}'
+	fill warm 1 --template made --account alice
+	lock_audit
+	crash "$(init_pid "$(waiting)")"
+	soon grep -r 'could not be recorded, and did not run' "$SBX_HOME/log"
+	is "$(cat "$SBX_HOME"/state/native/volumes/alice/log/runs)" ran
+	unlock_audit
+	pool_shows warm '.readyReplicas == 1 and .error == null'
+}
+
 @test "labels under a reserved prefix are refused, in a claim, a fork and a template" {
 	id=$(sbx-spawn create --label notkubernetes.io/a=b --label example.com/k8s.io=b)
 	for label in kubernetes.io/a app.kubernetes.io/name K8S.io/a agents.x-k8s.io/a sbx/a; do
