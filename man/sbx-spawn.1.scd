@@ -71,7 +71,7 @@ that fails. To ask for the state that a computer has already is no error.
 	takes, as it does *--name*. A running computer is frozen for the copy, which
 	costs what it has written and not its image. Mounts, volumes, variables and
 	processes are left out. *sbx-image*(1) lists, exports and removes
-	snapshots.
+	snapshots. Under a token, *--name* needs *--manage*.
 
 *fork*
 	Make a computer with a copy of another's files, and print its id. It has

@@ -185,6 +185,14 @@ layers_are() { is "$(find "$SBX_HOME/state/image/layers" -mindepth 1 -maxdepth 1
 	soon no_loop_device
 }
 
+@test "a token without --manage cannot give a snapshot the name of an image" {
+	agent=$(sbx-authz token --account "$(id -un)")
+	id=$(with "$agent" sbx-spawn create)
+	fails permission_denied with "$agent" sbx-spawn snapshot --name base "$id"
+	is "$(sbx-image ls --json)" ''
+	with "$agent" sbx-run -n --image "$(with "$agent" sbx-spawn snapshot "$id")" -- true
+}
+
 @test "other accounts can neither copy a computer nor use its snapshot" {
 	alice=$(account alice) bob=$(account bob)
 	id=$(with "$alice" sbx-spawn create)

@@ -117,11 +117,16 @@ static int snapshot(struct sbx_request *request, struct sbx_error *err)
 {
 	struct computer *computer = computer_of(request, err);
 	const char *name = sbx_json_text(request->args, "name");
+	jv ceiling = sbx_json_get(request->caller, "ceiling");
 	struct sbx_reference reference;
 	char layer[SBX_UUID_SIZE];
 
 	if (!computer || (name && sbx_reference_parse(name, &reference, err) < 0))
 		return -1;
+	/* A name would stand for it wherever the account asks for an image, a registry's too. */
+	if (name && jv_is_valid(ceiling) && !sbx_json_flag(ceiling, "manage"))
+		return sbx_fail(err, SBX_PERMISSION_DENIED,
+				"only a token with --manage names a snapshot; go by its id");
 	if (sbx_json_size(computer_planned(computer, "layers")) >= SBX_LAYERS_MAX)
 		return sbx_fail(err, SBX_LIMIT_EXCEEDED,
 				"its image has %d layers, which is the most", SBX_LAYERS_MAX);
