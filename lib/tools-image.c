@@ -28,7 +28,7 @@ const struct sbx_action sbx_image_actions[] = {
 	{
 		"image", "export", "Stream an image or snapshot as an archive that Docker loads.", NULL,
 		SBX_PARAMS(NAME("name", "Its name or id.")),
-		SBX_CAP_MANAGE, .service = "image", .streams = true,
+		SBX_CAP_FILE | SBX_CAP_MANAGE, .service = "image", .streams = true,
 	},
 	{
 		"image", "list", "List the images and snapshots that the caller may use; for the "

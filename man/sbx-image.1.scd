@@ -76,7 +76,8 @@ its own before the operator's. To know a layer's digest is not to have it: an
 account that lacks it must fetch it, even if it is stored.
 
 The layers of an account, other than the operator's, count against its *disk*
-quota in *sbx.json*(5). A token needs *--manage* for all but *ls*.
+quota in *sbx.json*(5). A token needs *--manage* for all but *ls*, and for
+*export* also the capability *file*.
 
 # REGISTRIES
 

@@ -225,6 +225,17 @@ tie() {
 	sbx-egressd allow "$id" example.org
 }
 
+@test "a snapshot gives no files that a tie or a token withholds" {
+	template sealed <<<'{"capabilities": ["port"]}'
+	tie '{accounts: {alice: {templates: ["sealed"]}}}'
+	id=$(with "$alice" sbx-spawn create --template sealed)
+	fails capability_missing with "$alice" sbx-spawn snapshot "$id"
+	bob=$(account bob --capabilities port)
+	snapshot=$(with "$bob" sbx-spawn snapshot "$(with "$bob" sbx-spawn create)")
+	fails capability_missing with "$bob" sbx-image export -o out.tar "$snapshot"
+	[ ! -e out.tar ]
+}
+
 @test "an account that is tied later cannot fork what it made before" {
 	id=$(with "$(account alice)" sbx-spawn create)
 	tie '{accounts: {alice: {templates: ["tight"]}}}'

@@ -113,6 +113,16 @@ static const struct recipe snapshotting = {
 	STEPS(wake_store, begin_copy, copy_to_layer, commit, end_copy), undo_copy
 };
 
+/* Its files can be exported, so it must not give a tied account what the template withholds. */
+static int check_readable(const struct computer *computer, jv caller, struct sbx_error *err)
+{
+	unsigned offered = sbx_capabilities_parse(computer_planned(computer, "capabilities"));
+
+	if (offered & SBX_CAP_SHELL || !jv_is_valid(sbx_tied_templates(caller)))
+		return 0;
+	return sbx_capabilities_check(SBX_CAP_FILE, offered, "this computer", err);
+}
+
 static int snapshot(struct sbx_request *request, struct sbx_error *err)
 {
 	struct computer *computer = computer_of(request, err);
@@ -121,7 +131,8 @@ static int snapshot(struct sbx_request *request, struct sbx_error *err)
 	struct sbx_reference reference;
 	char layer[SBX_UUID_SIZE];
 
-	if (!computer || (name && sbx_reference_parse(name, &reference, err) < 0))
+	if (!computer || check_readable(computer, request->caller, err) < 0 ||
+	    (name && sbx_reference_parse(name, &reference, err) < 0))
 		return -1;
 	/* A name would stand for it wherever the account asks for an image, a registry's too. */
 	if (name && jv_is_valid(ceiling) && !sbx_json_flag(ceiling, "manage"))
