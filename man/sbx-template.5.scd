@@ -49,7 +49,7 @@ All may be left out.
 	*Disallowed*: nothing. A single command can still be given others.
 
 *labels*
-	An object of strings. A create adds to them, and cannot change them.
+	An object of strings. A create or fork adds to them, and cannot change them.
 
 *image*
 	By default *host*. It is found among the operator's images and snapshots,

@@ -149,6 +149,12 @@ load lifecycle
 	pool_shows warm '.readyReplicas == 1 and .error == null'
 }
 
+@test "a fork changes its parent's own labels, and not its template's" {
+	template tiered <<<'{"labels": {"tier": "low"}}'
+	id=$(sbx-spawn create --template tiered --label try=1)
+	shows "$(sbx-spawn fork --label tier=high,try=2 "$id")" '.labels == {tier: "low", try: "2"}'
+}
+
 @test "labels under a reserved prefix are refused, in a claim, a fork and a template" {
 	id=$(sbx-spawn create --label notkubernetes.io/a=b --label example.com/k8s.io=b)
 	for label in kubernetes.io/a app.kubernetes.io/name K8S.io/a agents.x-k8s.io/a sbx/a; do

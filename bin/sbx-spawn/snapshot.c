@@ -167,20 +167,35 @@ static int fork_life(jv parent, jv args, jv caller, jv *life, struct sbx_error *
 							       : lifetime_change(life, args, err);
 }
 
+/* As at a create, the template's cannot be changed: policies go by them. */
+static jv fork_labels(jv parent, jv args)
+{
+	SBX_JSON template = jv_invalid();
+	SBX_JSON warning = jv_invalid();
+	jv labels = sbx_json_copy(parent, "labels");
+	struct sbx_error err;
+
+	sbx_json_merge(&labels, sbx_json_get(args, "labels"));
+	/* Without the template, any of the parent's may have come from it. */
+	if (template_find(sbx_json_text(parent, "template"), &template, &warning, &err) < 0)
+		sbx_json_merge(&labels, sbx_json_get(parent, "labels"));
+	sbx_json_merge(&labels, sbx_json_get(template, "labels"));
+	return labels;
+}
+
 static jv fork_row(const struct task *task, jv life)
 {
 	jv parent = task->computer->row, row = sbx_json_copy(task->args, "claim");
-	jv plan = sbx_json_copy(parent, "plan"), labels = sbx_json_copy(parent, "labels");
+	jv plan = sbx_json_copy(parent, "plan");
 
 	for (const char *const *name = SBX_CHOICES("provider", "template", "owner", "image"); *name;
 	     name++)
 		sbx_json_set(&row, *name, sbx_json_copy(parent, *name));
 	sbx_json_set(&plan, "volatile", jv_invalid());
 	order_narrow(&plan, sbx_json_get(call_part(task, "caller"), "ceiling"));
-	sbx_json_merge(&labels, sbx_json_get(call_part(task, "args"), "labels"));
 	sbx_json_set(&row, "capabilities", sbx_json_copy(plan, "capabilities"));
 	sbx_json_set(&row, "plan", plan);
-	sbx_json_set(&row, "labels", labels);
+	sbx_json_set(&row, "labels", fork_labels(parent, call_part(task, "args")));
 	sbx_json_set(&row, "life", jv_copy(life));
 	/* Rules may have been added since the parent was made, and only sbx-egressd knows. */
 	sbx_json_set(&row, "opened", row_of_flag(true));
