@@ -234,7 +234,8 @@ only. *pool set default --replicas 0* turns it off.
 
 *--strategy* *Recreate*|*OnReplenish*
 	When the template or its image changes, replace the waiting computers at
-	once, which is the default; or only as they are taken.
+	once, which is the default; or only as they are taken. Those that no claim
+	could take any more are replaced at once either way.
 
 *--account* _A_
 	For the operator: make it that account's. A template with volumes needs

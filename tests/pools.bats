@@ -275,6 +275,16 @@ cold() {
 	says 'cat version' new
 }
 
+@test "OnReplenish replaces what no claim could take" {
+	template other <<<'{"limits": {"cpus": 1}, "limitsWherePossible": true}'
+	fill lazy 1 --strategy OnReplenish
+	fill lazy 1 --template other
+	claim lazy --warmpool lazy
+	pool_shows lazy '.readyReplicas == 1'
+	template other <<<'{}'
+	claim lazy --warmpool lazy
+}
+
 @test "under OnReplenish a claim still gets the template's present rules and variables" {
 	template changing <<<'{"allow": ["example.com"], "env": {"OLD": "old"}}'
 	fill lazy 1 --template changing --strategy OnReplenish

@@ -72,6 +72,9 @@ static int64_t shape_of(const struct pool *pool, const struct order *order)
 	return (int64_t)(shape >> 12);
 }
 
+static bool fits(const struct computer *computer, const struct order *order);
+
+/* One that not even the pool's own order fits would never be taken, whatever the strategy. */
 static void drop_stale(struct pool *pool, const struct order *order)
 {
 	bool recreate = sbx_equal(sbx_json_text(pool->row, "updateStrategy"), "Recreate");
@@ -79,7 +82,10 @@ static void drop_stale(struct pool *pool, const struct order *order)
 
 	for (struct computer *each = TAILQ_FIRST(&pool->members), *next; each; each = next) {
 		next = TAILQ_NEXT(each, member);
-		if (recreate && sbx_json_integer(each->row, "shape", 0) != shape)
+		if (sbx_json_integer(each->row, "shape", 0) == shape)
+			continue;
+		if (recreate ||
+		    (!jv_is_valid(order->args) && computer_is(each, "idle") && !fits(each, order)))
 			computer_discard(each, NULL);
 	}
 }
