@@ -18,9 +18,9 @@ warm pool.
 
 Changes to a copy-on-write mount are not applied. They are saved as a patch, and
 commits as a bundle, in private files whose paths go to standard error; see
-*sbx-changes*(7). That holds also after a failure, a timeout or Ctrl-C, but not
-after SIGKILL. If they cannot be saved, the computer is kept, and *sbx-run* gives
-its id. Neither changes the exit status.
+*sbx-changes*(7). That holds also after a failure, a timeout, an expiry or Ctrl-C,
+but not after SIGKILL. If they cannot be saved, the computer is kept, and
+*sbx-run* gives its id. Neither changes the exit status.
 
 If standard error is a terminal, it ends by saying which hosts the command was
 refused, and which option would allow them.

@@ -547,6 +547,13 @@ teardown() { project_close; }
 	[ "$(cat a b)" = $'late\ncut' ]
 }
 
+@test "sbx-run saves after its computer has expired" {
+	run sbx-run -n --here --ttl 2s -- sh -c 'echo work >a; sleep 3'
+	git apply "${output##* in }"
+	[ "$(cat a)" = work ]
+	eventually none_listed
+}
+
 @test "where sbx-run cannot save, it keeps the computer" {
 	run -0 sbx-run -n --here -- sh -c 'echo work >small; truncate -s 2G large'
 	id=$(listed | jq -r '.[0].computerId')

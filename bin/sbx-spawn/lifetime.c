@@ -79,6 +79,9 @@ int64_t lifetime_deadline(jv row, const char **reason, bool *deletes)
 
 	*reason = after ? "TTLAfterFinished" : "ShutdownTime";
 	*deletes = expiry_deletes(life, after || sbx_json_flag(life, "byTtl"));
+	/* sbx-run has yet to save the changes in its mounts, and it goes with that anyway. */
+	if (sbx_json_has(row, "holder") && sbx_json_has(sbx_json_get(row, "plan"), "mounts"))
+		*deletes = false;
 	return after ? after_ms : shutdown_ms;
 }
 
