@@ -185,7 +185,8 @@ _/workspace_.
 *cow*
 	The default. The computer's changes go into a copy, and the host's files
 	stay as they are until *apply*. Edits on the host show through, but not
-	reliably while the computer runs.
+	reliably while the computer runs. To rename a folder of the host's, as one
+	of an image, fails with EXDEV: *mv* then copies it, but *git mv* gives up.
 
 *ro*
 	Read-only, as for a toolchain. _SRC_ may also be a file.
