@@ -241,7 +241,7 @@ static const struct sbx_command *choose(const struct sbx_command *commands, char
 	if (within.best)
 		word = words[1];
 	if (sbx_equal(word, "--help") || sbx_equal(word, "-h") || sbx_equal(word, "--version"))
-		inform(word + strspn(word, "-"), commands, true);
+		inform(sbx_equal(word, "--version") ? "version" : "help", commands, true);
 	sbx_nearest_explain(within.best ? &within : &nearest, "command", &err);
 	sbx_usage_error("%s", words[0] ? err.message : "name a command");
 }

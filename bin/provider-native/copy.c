@@ -38,7 +38,7 @@ static bool link_again(struct copy *copy, const struct stat *st, int to_fd, cons
 	struct linked *ours = sbx_alloc(sizeof(*ours) + copy->path.size + 1), *first;
 
 	ours->inode = st->st_ino;
-	memcpy(ours->path, copy->path.data, copy->path.size);
+	memcpy(ours->path, sbx_buf_text(&copy->path), copy->path.size);
 	first = *(struct linked **)tsearch(ours, &copy->linked, compare_inodes);
 	if (first == ours)
 		return false;
