@@ -393,6 +393,16 @@ in_a_moment() { date -u -d '2 seconds' +%FT%T.%3NZ; }
 	conditions_are Suspended=Stopped
 }
 
+@test "update does not claim to keep a computer whose expiry is about to remove it" {
+	id=$(sbx-spawn create)
+	hold_call
+	background sbx-spawn stop --grace 1h "$id"
+	comes_to draining Stopped
+	sbx-spawn update --ttl 1ms "$id"
+	soon conditions_are Expired=ShutdownTime
+	fails conflict sbx-spawn update --keep "$id"
+}
+
 @test "update --keep lifts every end, even that of an sbx-run" {
 	id=$(sbx-spawn create --ttl 1h --idle-timeout 1h --ttl-after-finished 9)
 	sbx-spawn update --keep "$id"

@@ -117,6 +117,17 @@ int lifetime_check_free(jv life, jv args, jv caller, struct sbx_error *err)
 			"its template sets its lifetime, and this account is tied to that");
 }
 
+/* An expiry's removal may still wait behind another task, and nothing calls it back. */
+static bool is_doomed(jv row)
+{
+	const char *reason;
+	bool deletes;
+
+	lifetime_deadline(row, &reason, &deletes);
+	return sbx_equal(sbx_json_text(row, "pending"), "remove") ||
+	       (deletes && sbx_json_has(row, "expired"));
+}
+
 int computer_update(struct sbx_request *request, struct sbx_error *err)
 {
 	struct computer *computer = computer_of(request, err);
@@ -129,7 +140,7 @@ int computer_update(struct sbx_request *request, struct sbx_error *err)
 	if (!computer || lifetime_check_free(old, request->args, request->caller, err) < 0 ||
 	    lifetime_change(&life, request->args, err) < 0)
 		return -1;
-	if (sbx_equal(sbx_json_text(computer->row, "pending"), "remove"))
+	if (is_doomed(computer->row))
 		return sbx_fail(err, SBX_CONFLICT, "it is being removed");
 	/* If it is still past its time, it expires again. */
 	changes = SBX_OBJECT({ "life", sbx_json_or_null(jv_copy(life)) }, { "expired", jv_null() },
