@@ -201,6 +201,11 @@ again at each *start*, by its real path. sbx's own folders cannot be mounted; in
 mount that holds them they are hidden, and such a mount cannot be *rw*, nor *cow*
 if it holds _STATE_.
 
+A linked worktree or a submodule has its repository elsewhere. For git to read
+that inside, also mount it *ro* at its own path, which is given by
+*git rev-parse --path-format=absolute --git-common-dir*. To commit inside, use a
+clone.
+
 *--volume* mounts a folder that sbx keeps for your account. It is made empty at
 its first use, and any number of computers may have it at once.
 

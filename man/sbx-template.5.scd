@@ -92,7 +92,8 @@ use no others, and cannot loosen these. A create may lower a limit, drop
 capabilities, shorten the lifetime, and give secrets for hosts that the template
 allows. It is *permission_denied* for anything more: a higher limit, another
 capability, host, private network, image or command, a mount or a volume. So are
-*sbx-egressd allow*, and an *update* of a lifetime that the template sets.
+*sbx-egressd allow*, an *update* of a lifetime that the template sets, and a *fork*
+of a computer from before the tie.
 A *snapshot*, which can be exported, needs a computer with *file* or *shell*.
 
 # EXAMPLES

@@ -525,13 +525,15 @@ teardown() { project_close; }
 	eventually none_listed
 }
 
-@test "sbx-run says nothing where there is nothing to save" {
+@test "sbx-run saves nothing where nothing has changed, and tells of what git ignores" {
 	echo '*.o' >.gitignore
 	commit
-	for line in true 'touch file a.o; git status -s'; do
+	for line in true 'touch file; git status -s'; do
 		run -0 sbx-run -n --here -- sh -c "$line"
 		[ -z "$output" ]
 	done
+	run -0 sbx-run -n --here -- touch a.o
+	[ "$output" = "sbx-run: skipped 1 file that git ignores" ]
 	[ -z "$(find "$SBX_HOME" -name '*.patch' -o -name '*.bundle')" ]
 }
 

@@ -329,3 +329,13 @@ fill_up() {
 	sbx-spawn start "$id"
 	says nproc 1
 }
+
+@test "a linked worktree is told of, and git reads it once its repository is mounted" {
+	git init -q main
+	git -C main -c user.name=A -c user.email=a@example.com commit -q --allow-empty -m first
+	git -C main worktree add -q ../linked
+	cd linked
+	contains "$(sbx-run -n --here -- true 2>&1)" 'keeps its repository elsewhere'
+	repository=$(git rev-parse --path-format=absolute --git-common-dir)
+	is "$(sbx-run -n --here --mount "$repository:$repository:ro" -- git log --format=%s 2>/dev/null)" first
+}

@@ -260,6 +260,17 @@ cold() {
 	pool_shows hers '.readyReplicas == 1'
 }
 
+@test "an account's pool gives way to its other computers" {
+	settings '{quotas: {computers: 2}}'
+	SBX_TOKEN=$(account alice) && export SBX_TOKEN
+	fill hers 2
+	sbx-spawn create --warmpool none
+	soon folders_are 2
+	sbx-spawn create --warmpool none
+	soon folders_are 2
+	pool_shows hers '.readyReplicas == 0'
+}
+
 @test "Recreate replaces what waits when the template changes, and OnReplenish does not" {
 	template changing <<<'{"setup": "echo old >version"}'
 	fill eager 1 --template changing

@@ -173,6 +173,15 @@ tie() {
 	alice=$(account alice)
 }
 
+@test "a tie holds for forks of what was made before it" {
+	alice=$(account alice)
+	id=$(with "$alice" sbx-spawn create --pids 9000)
+	settings '{quotas: {templates: ["default"]}}'
+	fails permission_denied with "$alice" sbx-spawn fork "$id"
+	count_is 1
+	with "$alice" sbx-spawn fork "$(with "$alice" sbx-spawn create)"
+}
+
 @test "a tied account uses only its templates, and an account's own tie comes first" {
 	tie '{quotas: {templates: ["tight"]}, accounts: {bob: {templates: ["default"]}}}'
 	fill shared 1

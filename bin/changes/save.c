@@ -52,10 +52,9 @@ int changes_save(struct review *review, int mount)
 	if (sbx_dir_own(folder, review->err) < 0 || patch_prepare(review) < 0 ||
 	    save(review, patch, write_patch, &changed) < 0)
 		return -1;
-	if (changed) {
-		tell_skipped(review);
+	tell_skipped(review);
+	if (changed)
 		sbx_log("changes to %s are saved for git apply in %s", review->source, patch);
-	}
 	if (save(review, bundle, bundle_write, &committed) < 0)
 		return -1;
 	if (committed)

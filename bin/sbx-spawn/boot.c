@@ -143,6 +143,8 @@ static int mark_ready(struct task *task, struct sbx_error *err)
 			    computer->pool ? "Pooled" : "Started",
 			    sbx_json_copy(task->args, "notes"), err) < 0)
 		return -1;
+	if (!computer->pool && row_flag(computer->row, "metered"))
+		pools_tend_own(computer_owner(computer));
 	disk_watch(computer);
 	watch_command(computer);
 	watch_lifetime(computer);

@@ -88,7 +88,8 @@ static int adopt(struct claim *claim, struct order *order, struct computer *comp
 	jv plan = sbx_json_copy(computer->row, "plan"), changes = jv_copy(order->row);
 	struct task *task;
 
-	for (const char *const *name = SBX_CHOICES("capabilities", "env", "limits", "required");
+	for (const char *const *name =
+		     SBX_CHOICES("capabilities", "env", "limits", "required", "tied");
 	     *name; name++)
 		sbx_json_set(&plan, *name, sbx_json_copy(sbx_json_get(order->row, "plan"), *name));
 	sbx_json_set(&order->errand, "before", jv_copy(computer->row));

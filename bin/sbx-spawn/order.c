@@ -207,6 +207,8 @@ int order_settle(struct order *order, struct sbx_error *err)
 	sbx_json_set(&plan, "config", sbx_json_copy(image, "config"));
 	sbx_json_set(&plan, "foreign", sbx_json_of_flag(!sbx_json_flag(image, "host")));
 	sbx_json_set(&plan, "volatile", sbx_json_of_flag(sbx_json_flag(order->args, "ephemeral")));
+	sbx_json_set(&plan, "tied",
+		     sbx_json_of_flag(jv_is_valid(sbx_tied_templates(order->caller))));
 	plan_limits(&plan, order);
 	order_narrow(&plan, sbx_json_get(order->caller, "ceiling"));
 	sbx_json_merge(&labels, sbx_json_get(order->args, "labels"));

@@ -245,6 +245,10 @@ int computer_fork(struct sbx_request *request, struct sbx_error *err)
 	if (!computer || labels_check(sbx_json_get(request->args, "labels"), err) < 0 ||
 	    template_permitted(caller, sbx_json_text(computer->row, "template"), err) < 0)
 		return -1;
+	if (jv_is_valid(sbx_tied_templates(caller)) &&
+	    !jv_is_valid(computer_planned(computer, "tied")))
+		return sbx_fail(err, SBX_PERMISSION_DENIED,
+				"it was made before this account was tied to its templates");
 	if (sbx_json_has(caller, "ceiling") && jv_is_valid(computer_planned(computer, "mounts")) &&
 	    !sbx_json_contains(sbx_json_get(computer->row, "madeBy"),
 			       sbx_json_text(caller, "tokenId")))

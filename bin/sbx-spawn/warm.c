@@ -173,12 +173,13 @@ static int resize(struct pool *pool, const struct order *order, struct sbx_error
 	}
 	if (missing <= 0 && !starting)
 		sbx_json_free(&pool->error);
-	for (; missing < 0; missing++)
+	/* The account's other computers come first. */
+	if (sbx_json_flag(pool->row, "metered"))
+		missing =
+			SBX_MIN(missing, SBX_MIN(room_left(order->account, true),
+						 disk_over_quota(order->account) ? 0 : INT64_MAX));
+	for (; missing < 0 && !TAILQ_EMPTY(&pool->members); missing++)
 		computer_discard(TAILQ_FIRST(&pool->members), NULL);
-	if (missing && sbx_json_flag(pool->row, "metered"))
-		missing = SBX_MIN(missing, disk_over_quota(order->account)
-						   ? 0
-						   : room_left(order->account, true));
 	/* After a failure, one finds out whether it is over. */
 	missing = SBX_MIN(missing, (pool->resting   ? 0
 				    : pool->rest_ms ? 1

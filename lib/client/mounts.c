@@ -1,5 +1,6 @@
 /* Mounts on the command line: a service has another current folder, and follows no link. */
 #include "lib/client/client.h"
+#include "lib/file.h"
 #include "lib/mount.h"
 
 /* A shell leaves the tilde of --mount=~/x alone, and of all but the first in a list. */
@@ -13,6 +14,18 @@ static char *real_source(const char *source)
 	return realpath(path, NULL);
 }
 
+/* We do not mount that unasked: the file may name any folder. */
+static void warn_of_linked_repository(const char *source)
+{
+	SBX_FREE char *path = sbx_format("%s/.git", source);
+	struct stat st;
+
+	if (stat(path, &st) == 0 && S_ISREG(st.st_mode))
+		sbx_log("%s keeps its repository elsewhere, which git inside will lack; see MOUNTS "
+			"in sbx-spawn(1)",
+			source);
+}
+
 static int add(jv *mounts, const char *word, struct sbx_error *err)
 {
 	SBX_JSON mount = jv_invalid();
@@ -24,6 +37,9 @@ static int add(jv *mounts, const char *word, struct sbx_error *err)
 
 	if (!source)
 		return sbx_fail_errno(err, "mount %s", sbx_json_text(mount, "source"));
+
+	if (sbx_equal(sbx_json_text(mount, "mode"), "cow"))
+		warn_of_linked_repository(source);
 
 	SBX_FREE char *whole = sbx_format("%s:%s:%s", source, sbx_json_text(mount, "target"),
 					  sbx_json_text(mount, "mode"));
