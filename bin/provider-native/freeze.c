@@ -58,8 +58,9 @@ static bool is_still(pid_t pid)
 }
 
 /*
- * Every process beneath `root`, each before its children. With `warily`, not the children of one
- * that still moves: a shell would take them for suspended jobs. Returns whether that is all.
+ * Every process beneath `root`, each before its children. With `warily`, not the children of a
+ * descendant that still moves: a shell would take them for suspended jobs. Returns whether that is
+ * all.
  */
 static bool list_descendants(pid_t root, bool warily, struct sbx_buf *pids)
 {
@@ -70,7 +71,7 @@ static bool list_descendants(pid_t root, bool warily, struct sbx_buf *pids)
 		SBX_AUTO(globfree) glob_t threads = { 0 };
 		SBX_BUF numbers = { 0 };
 
-		if (warily && !is_still(root))
+		if (warily && next && !is_still(root))
 			whole = false;
 		else
 			glob(pattern, GLOB_NOSORT, NULL, &threads);
@@ -123,20 +124,23 @@ static int settle(const struct record *record, int v2_fd, struct sweep *sweep)
 {
 	SBX_BUF pids = { 0 };
 
-	if (!is_still(record->init))
-		return 0;
+	/* Until they are held, its processes can wake it with SIGCONT. */
+	if (!is_still(record->init) && process_signal(record->init, record->init_fd, SIGSTOP) < 0)
+		return -1;
 	if (v2_fd >= 0)
-		return says(v2_fd, "work/cgroup.events", "frozen 1");
+		return says(v2_fd, "work/cgroup.events", "frozen 1") && is_still(record->init);
 	sweep->unsettled =
 		sweep->cgroup_fd >= 0 && !says(sweep->cgroup_fd, "freezer.state", "FROZEN");
 	/* The kernel misses one that was on its way into vfork(), until it is told again. */
 	if (sweep->unsettled && sbx_file_write(sweep->cgroup_fd, "freezer.state", 0, "FROZEN") < 0)
 		return -1;
+	/* Looked at first: once it is still, the list cannot miss a command that it starts. */
+	sweep->unsettled |= !is_still(record->init);
 	sweep->unsettled |= !list_descendants(record->init, sweep->cgroup_fd < 0, &pids);
 	for (size_t i = 0; i < pids.size / sizeof(pid_t); i++)
 		if (hold(sweep, ((pid_t *)pids.data)[i]) < 0)
 			return -1;
-	return !sweep->unsettled;
+	return !sweep->unsettled && is_still(record->init);
 }
 
 static int make_v1(struct record *record, struct sbx_error *err)
