@@ -22,9 +22,21 @@ static int make_folders(const struct sandbox *sandbox, const char *folder, mode_
 	SBX_FD int fd = sbx_dir_make(folder, 0700) < 0 ? -1 : open(folder, O_PATH | O_CLOEXEC);
 
 	if (fd < 0 || (mkdirat(fd, "upper", mode) < 0 && errno != EEXIST) ||
-	    (!sandbox->fresh && sbx_tree_remove(fd, "work") < 0))
+	    (!sandbox->fresh &&
+	     (sbx_tree_remove(fd, "work") < 0 || sbx_tree_remove(fd, "spare") < 0)))
 		return -1;
 	return mkdirat(fd, "work", 0700);
+}
+
+/* Mounting takes a few inodes and blocks, and a computer that has filled its disk must start. */
+static void keep_spare(const struct sandbox *sandbox, const char *folder)
+{
+	if (sbx_equal(sandbox->files, sandbox->folder))
+		return;
+
+	SBX_FREE char *spare = sbx_format("%s/spare/2/3/4/5/6/7/8", folder);
+
+	sbx_dir_make(spare, 0700);
 }
 
 /* Volatile, it ignores fsync(); otherwise unmounting it syncs the host's whole file system. */
@@ -37,14 +49,18 @@ int overlay_mount(const struct sandbox *sandbox, const char *lower, const char *
 
 	if (mkdir(at, 0755) < 0 || make_folders(sandbox, folder, mode) < 0)
 		return sbx_fail_errno(err, "make the computer's folder");
-	if (mount("overlay", at, "overlay", MS_NOSUID | MS_NODEV, options) < 0)
-		return sbx_fail(err, SBX_UNSUPPORTED,
-				"mount an overlay in %s: %s; it takes Linux %s, and a local file "
-				"system with user xattrs that is not itself an overlay: set "
-				"SBX_HOME to one",
-				sbx_paths.state, strerror(errno),
-				sbx_ids_apart() && plan_shares(sandbox->plan) ? "5.19" : "5.14");
-	return 0;
+	if (mount("overlay", at, "overlay", MS_NOSUID | MS_NODEV, options) == 0) {
+		keep_spare(sandbox, folder);
+		return 0;
+	}
+	if (errno == ENOSPC)
+		return sbx_fail_errno(err, "mount an overlay");
+	return sbx_fail(err, SBX_UNSUPPORTED,
+			"mount an overlay in %s: %s; it takes Linux %s, and a local file "
+			"system with user xattrs that is not itself an overlay: set "
+			"SBX_HOME to one",
+			sbx_paths.state, strerror(errno),
+			sbx_ids_apart() && plan_shares(sandbox->plan) ? "5.19" : "5.14");
 }
 
 /* An overlay takes no folder twice, and the higher of two hides all of the lower. */
