@@ -86,12 +86,12 @@ fingerprint() {
 		dd if=sparse bs=1M skip=500 count=1 status=none | cksum; (($(stat -c %b sparse) < 1000))'
 }
 
-# Starts a process on $id that writes for ever, to "first" and then the same to "second".
+# start_writer [FILE...]: a process on $id that adds a byte to "first" and to each, for ever.
 start_writer() {
-	inside 'perl -e "open A, q(>first); open B, q(>second);
-		while (1) { syswrite A, q(x); syswrite B, q(x); select undef, undef, undef, 1e-4 }" \
-		>/dev/null 2>&1 &'
-	eventually inside 'test -s second'
+	inside 'perl -e "for (@ARGV) { open my \$file, q(>), \$_; push @files, \$file }
+		while (1) { syswrite \$_, q(x) for @files; select undef, undef, undef, 1e-4 }" \
+		first '"$*"' >/dev/null 2>&1 &'
+	eventually inside 'test -s first'
 }
 
 # As the host sees it, which it can of a computer that is paused.

@@ -81,6 +81,17 @@ pause_freezes() {
 	pause_freezes
 }
 
+@test "a process that keeps sending SIGCONT to PID 1 does not hold off a pause" {
+	id=$(sbx-spawn create)
+	start_writer
+	inside 'perl -e "open F, q(>begun); kill q(CONT), 1 while 1" >/dev/null 2>&1 &'
+	soon has "$id" begun
+	sbx-spawn pause "$id"
+	is_frozen
+	sbx-spawn resume "$id"
+	still_writes
+}
+
 @test "a call that runs when its computer is paused ends after resume" {
 	id=$(sbx-spawn create)
 	hold_call
@@ -294,6 +305,18 @@ passes() { id=$(sbx-spawn create --ttl "$1") comes_to destroyed Expired; }
 	has "$id" begun
 }
 
+@test "an sbx-exec that says nothing holds off the idle timeout too" {
+	create_shared
+	background sbx-exec -n "$id" -- sh -c "$HOLD"
+	soon has "$id" begun
+	sbx-spawn update --idle-timeout 0.1s "$id"
+	passes 0.6s
+	state_is running
+	touch shared/go
+	wait "${started[0]}"
+	comes_to stopped IdleTimeout
+}
+
 @test "an idle timeout and an expiry outlast a kill of sbx-spawn" {
 	idle=$(sbx-spawn create --idle-timeout 1s) expiring=$(sbx-spawn create --ttl 1s)
 	kill_service spawn
@@ -383,6 +406,15 @@ in_a_moment() { date -u -d '2 seconds' +%FT%T.%3NZ; }
 	comes_to stopped Failed
 	shows "$id" '.exitCode == 7'
 	is "$(<shared/log)" ran
+}
+
+@test "a start cancels the time to live of a computer that had finished" {
+	id=$(sbx-spawn create --command 'mkdir once || sleep 600' --ttl-after-finished 3600)
+	comes_to stopped Succeeded
+	sbx-spawn start "$id"
+	sbx-spawn update --ttl-after-finished 0 "$id"
+	passes 0.1s
+	conditions_are Ready=Started
 }
 
 @test "a stop is not the end of a command, and starts no time to live" {

@@ -313,9 +313,24 @@ fill_up() {
 	sbx-spawn start "$id"
 	call file.read "$id" '{path: "file"}'
 	gave '.content == "kept\n"'
+	call file.delete "$id" '{path: "/tmp/big.1"}'
+	gave true
 	sbx-spawn rm "$id"
 	soon no_loop_device
 	nothing_left
+}
+
+@test "so does one whose disk has room for no more files, time after time" {
+	need_root
+	make_project
+	id=$(sbx-spawn create --disk 4M --mount project:/in)
+	inside 'touch /in/new new'
+	for round in 1 2 3; do
+		denied "for n in {1..2000}; do : >$round.\$n || exit; done" 'No space left'
+		sbx-spawn stop "$id"
+		sbx-spawn start "$id"
+	done
+	inside 'rm 1.* && touch /in/other other'
 }
 
 @test "nproc follows --cpus, also after a restart" {

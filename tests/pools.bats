@@ -333,6 +333,28 @@ cold() {
 	pool_shows warm '.readyReplicas == 2 and .error == null'
 }
 
+@test "pool rm, a smaller size and stopping the services each end setups that still run" {
+	template slow <<<'{"setup": "touch begun; sleep 600"}'
+	for how in 'sbx-spawn pool rm warm' 'sbx-spawn pool set warm --replicas 0' 'sbx-services stop'; do
+		sbx-spawn pool set warm --template slow --replicas 2
+		soon compgen -G "$SBX_HOME/state/native/computers/*/upper/workspace/begun"
+		pool_shows warm '.readyReplicas == 0'
+		$how
+		soon nothing_left
+	done
+}
+
+@test "a claim whose limits a waiting computer is already past gets them in full" {
+	need_limit memory
+	template full <<<'{"setup": "head -c 40M /dev/zero >/dev/shm/big || true"}'
+	fill warm 1 --template full
+	id=$(sbx-spawn create --template full --memory 32M --name mine --key once)
+	shows mine '.limits.memory == 32 * 1024 * 1024'
+	(($(inside 'stat -c %s /dev/shm/big') < 32 * 1024 * 1024))
+	is "$(sbx-spawn create --template full --memory 32M --name mine --key once)" "$id"
+	count_is 1
+}
+
 @test "a computer that crashes while it waits is replaced" {
 	fill warm 1
 	dead=$(waiting)

@@ -44,10 +44,13 @@ layers_are() { is "$(find "$SBX_HOME/state/image/layers" -mindepth 1 -maxdepth 1
 @test "a copy is of one instant, while a writer runs that goes on afterwards" {
 	id=$(sbx-spawn create)
 	inside 'mkdir many.{1..9}; touch many.{1..9}/{1..50}'
-	start_writer
+	start_writer many.{1..9}/count
+	agrees() {
+		holds "$(inside 'stat -c %s first */count' | jq -sc .)" 'length == 10 and max - min <= 1'
+		not inside 'pgrep perl'
+	}
 	for _ in 1 2 3; do
-		in_copies inside 'ahead=$(($(stat -c %s first) - $(stat -c %s second)))
-			((ahead == 0 || ahead == 1)) && ! pgrep perl'
+		in_copies agrees
 		still_writes
 	done
 }
