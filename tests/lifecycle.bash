@@ -1,5 +1,5 @@
 # What the suites of templates, pools, the lifecycle, snapshots and mounts share.
-# shellcheck shell=bash disable=SC2016,SC2034,SC2119,SC2154
+# shellcheck shell=bash disable=SC2016,SC2034,SC2119,SC2120,SC2154
 # shellcheck source=tests/origin.bash
 source "$BATS_TEST_DIRNAME/origin.bash"
 # shellcheck source=tests/sandbox.bash
