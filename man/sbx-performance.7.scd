@@ -104,30 +104,80 @@ Machine: AMD EPYC, 2 cores, 24 GiB, Linux 7.3.0-fc-v793, cgroup v1; a virtual ma
 :  1.10
 :  >= 1
 |  sbx-exec true
-:  2.90 ms
-:  ssh 8.77 ms
-:  0.331
+:  2.68 ms
+:  ssh 7.41 ms
+:  0.362
 :  <= 0.25, missed
 |  idle computer
 :  0.375 MB
 :  docker 3.39 MB
 :  0.111
 :  <= 0.333
-|  sbx-run true
-:  10.7 ms
-:  crun 12.2 ms
-:  0.880
+|  sbx-run true, cold
+:  8.10 ms
+:  crun 9.26 ms
+:  0.874
 :  <= 0.5, missed
-|  sbx-run true
-:  10.7 ms
-:  bubblewrap 5.89 ms
-:  1.82
+|  sbx-run true, cold
+:  8.10 ms
+:  bubblewrap 4.49 ms
+:  1.80
 :  none
-|  sbx-run true
-:  10.7 ms
-:  true 0.688 ms
-:  15.6
+|  sbx-run true, cold
+:  8.10 ms
+:  true 0.655 ms
+:  12.4
 :  none
+|  sbx-run true, warm
+:  4.71 ms
+:  bubblewrap 5.38 ms
+:  0.875
+:  <= 0.5, missed
+|  sbx-run true, back to back
+:  6.69 ms
+:  bubblewrap 4.49 ms
+:  1.49
+:  none
+|  100 cold at once
+:  625 ms
+:  crun 501 ms
+:  1.25
+:  <= 0.5, missed
+|  each of 1000 idle
+:  0.819 MB
+:  -
+:  -
+:  <= 1.2
+|  start of the last of 1000
+:  3.66 ms
+:  first 2.90 ms
+:  1.26
+:  <= 1.5
+|  their CPU, a minute
+:  0.200 ms
+:  -
+:  -
+:  <= 1
+|  fork, 10 MB in 10 files
+:  37.0 ms
+:  -
+:  -
+:  <= 50
+|  fork, 10 MB in 1024 files
+:  80.9 ms
+:  -
+:  -
+:  <= 50, missed
+|  snapshot, 10 MB in 10 files
+:  33.7 ms
+:  -
+:  -
+:  none
+|  pull and unpack 376 MiB
+:  1180 ms
+:  podman 4777 ms
+:  0.247
+:  <= 0.5
 
 # METHOD
 
@@ -138,7 +188,7 @@ sudo make bench BENCH="start exec"   # some
 
 _tests/bench/run_ measures sbx and its peers in turn, in one run and one jail,
 and prints the median of the rounds. Times drift between machines and between
-runs, so compare only ratios. The services are already running, with the default
+runs, and the table has rows from several, so compare only within a row. The services are already running, with the default
 template and settings: authorization, the audit, seccomp and limits are on, and
 there is no policy file. The top of that script lists the packages that it
 needs; a missing peer is skipped.
@@ -147,7 +197,23 @@ needs; a missing peer is skipped.
 	The wall time of *sbx-run --warmpool none -- true*; 7 rounds of 50 runs,
 	by hyperfine. It ends when the client exits, while the computer's removal
 	goes on beside the next run. crun has memory and process limits in
-	cgroups. bubblewrap has no limits and no writable root.
+	cgroups. bubblewrap has no limits and no writable root. Warm is from the
+	default pool, with a pause of 50 ms before each run of either contender;
+	back to back there is none, and the pool runs dry. The 100 are started by
+	xargs, and timed until the last has ended.
+
+*many*
+	1000 computers made one after another: the memory that the machine loses,
+	the median *claimMs* of the first 50 and the last 50, and the processor time
+	of all of sbx's processes in 20 idle seconds.
+
+*fork*
+	The command's wall time, 9 rounds, for a computer with one process, on an
+	image of 1 GiB in 10000 files. A snapshot's includes syncing it to disk.
+
+*image*
+	Three gzip layers from docker-registry on loopback, into an empty store.
+	sbx's time includes syncing them to disk.
 
 *exec*
 	The same for *true* on a running computer. ssh goes over an open master

@@ -36,9 +36,9 @@ not run inside.
 
 ## What it sees of the host
 
-- With the host image: _/usr_, read-only, with all that is mounted beneath it: whatever the
-  computer's ids may read, which is what anyone may. Keep no world-readable
-  secret there. sbx's own folders are hidden if they lie in it.
+- With the host image: _/usr_, read-only, with all that is mounted beneath it.
+  That is whatever the computer's ids may read, which is what anyone may. Keep no
+  world-readable secret there. sbx's own folders are hidden if they lie in it.
 - With it too, a copy of the world-readable part of these in _/etc_: _alternatives_,
   _ld.so.cache_, _ssl/certs_, _ssl/openssl.cnf_, _pki/ca-trust/extracted_,
   _pki/tls/certs_, _ca-certificates/extracted_, _crypto-policies/back-ends_,
@@ -57,7 +57,8 @@ nobody's, which no capability inside overrides. Mounts are *nosuid* and *nodev*.
 
 *All that a mount holds can be read*, _.git_ and _.env_ too, and in *ro* and *rw*
 a unix socket can be connected to. *Through rw a computer acts as the caller*: it
-can plant a hook, a link or a setuid file that the host later runs. Prefer *cow*,
+can plant a hook, a link or a setuid file that the host later runs, and for root
+that is setuid root. Prefer *cow*,
 and read the diff. A volume passes whatever one computer left to the next.
 
 ## Its ids
@@ -91,8 +92,8 @@ may ask for higher limits than the template's. Nothing limits disk bandwidth.
 Inside, a process has at most 65536 open files and dumps no core, there are 256
 terminals, and _/dev/shm_ holds half of the memory limit, or else 1 GiB.
 
-*The disk quota is measured*, as is *--disk* for an ordinary user: the first at most once a second and less often for large
-trees. An account can overshoot by what it writes in between, and files that are
+*The disk quota is measured*, at most once a second and less often for large
+trees; so is *--disk* for an ordinary user, more often. An account can overshoot by what it writes in between, and files that are
 deleted but still open are not counted. *Without --disk the operator's computers have
 no disk limit*, and on a user's own installation that is every computer not made
 under a token. They can fill the file system of _STATE_, with files or with the
