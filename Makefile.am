@@ -124,13 +124,13 @@ out_libexec_sbx_provider_native_SOURCES = bin/provider-native/base.c \
 	bin/provider-native/network.c bin/provider-native/overlay.c bin/provider-native/record.c \
 	bin/provider-native/rootfs.c bin/provider-native/skeleton.c bin/provider-native/snapshot.c
 
-pkglibexec_PROGRAMS += out/libexec/sbx/changes
-out_libexec_sbx_changes_SOURCES = bin/changes/apply.c bin/changes/bundle.c bin/changes/changes.h \
-	bin/changes/fetch.c bin/changes/host.c bin/changes/ignore.c bin/changes/judge.c \
-	bin/changes/main.c bin/changes/mount.c bin/changes/objects.c bin/changes/patch.c \
-	bin/changes/refs.c bin/changes/repository.c bin/changes/rules.c bin/changes/rules.h \
-	bin/changes/save.c bin/changes/select.c lib/client/changes.h
-out_libexec_sbx_changes_LDADD = $(LDADD) $(GIT_LIBS)
+bin_PROGRAMS += out/bin/sbx-changes
+out_bin_sbx_changes_SOURCES = bin/sbx-changes/apply.c bin/sbx-changes/bundle.c bin/sbx-changes/changes.h \
+	bin/sbx-changes/fetch.c bin/sbx-changes/host.c bin/sbx-changes/ignore.c bin/sbx-changes/judge.c \
+	bin/sbx-changes/main.c bin/sbx-changes/mount.c bin/sbx-changes/objects.c bin/sbx-changes/patch.c \
+	bin/sbx-changes/refs.c bin/sbx-changes/repository.c bin/sbx-changes/rules.c bin/sbx-changes/rules.h \
+	bin/sbx-changes/save.c bin/sbx-changes/select.c lib/client/changes.h
+out_bin_sbx_changes_LDADD = $(LDADD) $(GIT_LIBS)
 
 BUILT_SOURCES = out/default-template.h
 out/default-template.h: etc/templates/default.json

@@ -153,7 +153,7 @@ _STATE/native/computers/ID/manifest.N_
 _$TMPDIR_, or _/var/tmp_
 	Holds the changed files while a command runs.
 
-_LIBEXEC/changes_
+_BINDIR/sbx-changes_
 	The program behind *diff* and *apply*. *sbx-run* calls its *save*.
 
 # EXAMPLES

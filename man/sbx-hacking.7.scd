@@ -77,7 +77,7 @@ last frees it; see _task.c_.
   or undo it.
 
 A snapshot is a layer of the store, and a fork a copy of the upper folder: so
-forks of forks get no deeper. _bin/changes/_ is the client of *diff* and *apply*;
+forks of forks get no deeper. _bin/sbx-changes/_ is the client of *diff* and *apply*;
 see *sbx-changes*(7).
 
 # THE WAY OF A CONNECTION

@@ -25,7 +25,7 @@ EXTRA_out_tests_fuzz_http_DEPENDENCIES = $(llhttp_objects)
 out_tests_fuzz_jwt_SOURCES = $(replay_sources) tests/fuzz/jwt.c bin/sbx-egressd/jwt.c
 out_tests_fuzz_mask_SOURCES = $(replay_sources) tests/fuzz/mask.c bin/sbx-egressd/mask.c
 check_PROGRAMS += out/tests/fuzz-ignore out/tests/fuzz-record
-out_tests_fuzz_ignore_SOURCES = $(replay_sources) tests/fuzz/ignore.c bin/changes/rules.c
+out_tests_fuzz_ignore_SOURCES = $(replay_sources) tests/fuzz/ignore.c bin/sbx-changes/rules.c
 out_tests_fuzz_record_SOURCES = $(replay_sources) tests/fuzz/record.c
 out_tests_fuzz_rules_SOURCES = $(replay_sources) tests/fuzz/rules.c
 check_PROGRAMS += out/tests/fuzz-challenge out/tests/fuzz-decode out/tests/fuzz-reference
@@ -41,7 +41,7 @@ fuzz_cc = clang -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover
 fuzz_headers = config.h $(wildcard $(addprefix $(srcdir)/,lib/*.h lib/*/*.h bin/sbx-egressd/*.h \
 	bin/sbx-image/*.h tests/fuzz/*.h))
 fuzz_objects = $(patsubst %,out/fuzz/obj/%.o,$(addprefix lib/,base error id json json-text text \
-	file net/address net/rule service/digest service/reference tree/record) bin/changes/rules \
+	file net/address net/rule service/digest service/reference tree/record) bin/sbx-changes/rules \
 	$(addprefix bin/sbx-egressd/,hello http jwt mask names) \
 	$(addprefix bin/sbx-image/,challenge decode)) \
 	$(llhttp_objects:out/%=out/fuzz/obj/%)

@@ -127,7 +127,6 @@ shows() {
 	for program in "$SBX_BUILD"/out/{bin,libexec/sbx}/*; do
 		name=${program##*/}
 		echo "$name"
-		[[ $name != changes ]] || name=sbx-changes
 		page=$(text "$(basename "$pages"/man[178]/"$name".[178])")
 		shows "$page" 'EXIT STATUS' LIMITS FILES EXAMPLES
 		# The create options are described once.

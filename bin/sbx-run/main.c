@@ -8,7 +8,7 @@
 /* In a session of its own, so that another Ctrl-C does not cut it short. It reports for itself. */
 static int run_saver(const char *id, const char *target, struct sbx_error *err)
 {
-	SBX_FREE char *program = sbx_program_path("changes");
+	SBX_FREE char *program = sbx_program_path("sbx-changes");
 	pid_t pid = sbx_child_start(SBX_CHOICES(program, "save", "--mount", target, id),
 				    (int[]){ -1, -1, STDERR_FILENO }, 3, err);
 	int status = -1;

@@ -119,7 +119,7 @@ int computer_changes(struct sbx_request *request, struct sbx_error *err)
 static int hand_over(const char *command, const struct sbx_invocation *invocation,
 		     struct sbx_error *err)
 {
-	SBX_FREE char *program = sbx_program_path("changes");
+	SBX_FREE char *program = sbx_program_path("sbx-changes");
 	size_t most = sbx_json_size(invocation->options) + (size_t)invocation->count + 4;
 	SBX_FREE const char **argv = sbx_alloc(most * sizeof(*argv));
 	const char **word = argv;

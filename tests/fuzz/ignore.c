@@ -1,5 +1,5 @@
 /* Patterns of gitignore: the input is a path on its first line, and then the file. */
-#include "bin/changes/rules.h"
+#include "bin/sbx-changes/rules.h"
 #include "fuzz.h"
 
 static enum ruling judge(const char *text, size_t size, const char *path, bool folder)
