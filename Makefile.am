@@ -14,17 +14,20 @@ AM_LDFLAGS = -Wl,--as-needed,--gc-sections,-z,relro,-z,now
 ARFLAGS = cr
 
 noinst_LIBRARIES = lib/libcore.a lib/libnet.a lib/libclient.a lib/libservice.a lib/libtree.a \
-	lib/libids.a
+	lib/libhelper.a lib/libids.a
 lib_libcore_a_SOURCES = lib/base.c lib/base.h lib/call.c lib/call.h lib/child.c lib/child.h \
 	lib/conn.c lib/conn.h lib/error.c lib/error.h lib/file.c lib/file.h lib/id.c lib/id.h \
 	lib/json-text.c lib/json.c lib/json.h lib/launch.c lib/launch.h lib/limits.h lib/loop.c \
 	lib/loop.h lib/options.c lib/options.h lib/paths.c lib/paths.h lib/rpc.c lib/rpc.h \
 	lib/schema.c lib/schema.h lib/server.c lib/server.h lib/sock.c lib/sock.h lib/stream.c \
 	lib/stream.h lib/text.c lib/text.h lib/tools-egress.c lib/tools-image.c lib/tools-machine.c \
-	lib/tools-computer.c lib/mount.c lib/mount.h lib/tools-manage.c lib/tools-screen.c lib/tools.c lib/tools.h lib/undo.h lib/worker.c \
+	lib/tools-computer.c lib/mount.c lib/mount.h lib/tools-manage.c lib/tools-browser.c \
+	lib/tools-desktop.c lib/tools.c lib/tools.h lib/undo.h lib/worker.c \
 	lib/tools-changes.c lib/worker.h
-lib_libclient_a_SOURCES = lib/client/attach.c lib/client/client.c lib/client/client.h \
-	lib/client/egress.c lib/client/manage.c lib/client/mounts.c lib/client/print.c
+lib_libclient_a_SOURCES = lib/client/attach.c lib/client/changes.h lib/client/client.c \
+	lib/client/client.h lib/client/egress.c lib/client/manage.c lib/client/mounts.c \
+	lib/client/print.c
+lib_libhelper_a_SOURCES = lib/helper/guest.c lib/helper/helper.c lib/helper/helper.h
 lib_libids_a_SOURCES = lib/ids/ids.c lib/ids/ids.h
 lib_libnet_a_SOURCES = lib/net/address.c lib/net/guest.h lib/net/net.h lib/net/rule.c
 lib_libservice_a_SOURCES = lib/service/config.c lib/service/config.h lib/service/db.c \
@@ -35,7 +38,7 @@ lib_libtree_a_SOURCES = lib/tree/draft.c lib/tree/format.h lib/tree/pack.c lib/t
 	lib/tree/record.c lib/tree/record.h lib/tree/scan.c lib/tree/scan.h \
 	lib/tree/tree.h lib/tree/unpack.c lib/tree/walk.c
 
-LDADD = lib/libclient.a lib/libservice.a lib/libtree.a lib/libids.a lib/libnet.a lib/libcore.a \
+LDADD = lib/libhelper.a lib/libclient.a lib/libservice.a lib/libtree.a lib/libids.a lib/libnet.a lib/libcore.a \
 	$(NET_LIBS) $(SQLITE_LIBS) $(CRYPTO_LIBS) $(SECCOMP_LIBS) $(UV_LIBS) $(JQ_LIBS)
 
 bin_PROGRAMS =
@@ -56,9 +59,9 @@ out_bin_sbx_cp_SOURCES = bin/sbx-cp/main.c
 bin_PROGRAMS += out/bin/sbx-devd
 out_bin_sbx_devd_SOURCES = bin/sbx-devd/activity.c bin/sbx-devd/backlog.c \
 	bin/sbx-devd/confine.c bin/sbx-devd/content.c bin/sbx-devd/devd.h bin/sbx-devd/egress.c \
-	bin/sbx-devd/entries.c bin/sbx-devd/exec.c bin/sbx-devd/family.c bin/sbx-devd/job.c \
-	bin/sbx-devd/keys.c bin/sbx-devd/main.c bin/sbx-devd/pipes.c bin/sbx-devd/port.c \
-	bin/sbx-devd/process.c bin/sbx-devd/trees.c
+	bin/sbx-devd/entries.c bin/sbx-devd/exec.c bin/sbx-devd/family.c bin/sbx-devd/helpers.c \
+	bin/sbx-devd/job.c bin/sbx-devd/keys.c bin/sbx-devd/main.c bin/sbx-devd/pipes.c \
+	bin/sbx-devd/port.c bin/sbx-devd/process.c bin/sbx-devd/trees.c
 
 bin_PROGRAMS += out/bin/sbx-egressd
 out_bin_sbx_egressd_SOURCES = bin/sbx-egressd/accept.c bin/sbx-egressd/account.c \
@@ -104,23 +107,24 @@ bin_PROGRAMS += out/bin/sbx-services
 out_bin_sbx_services_SOURCES = bin/sbx-services/main.c
 
 bin_PROGRAMS += out/bin/sbx-spawn
-out_bin_sbx_spawn_SOURCES = bin/sbx-spawn/audit.c bin/sbx-spawn/boot.c bin/sbx-spawn/changes.c \
-	bin/sbx-spawn/bounds.c bin/sbx-spawn/commands.c bin/sbx-spawn/computer.c \
-	bin/sbx-spawn/create.c bin/sbx-spawn/describe.c bin/sbx-spawn/disk.c \
-	bin/sbx-spawn/egress.c bin/sbx-spawn/events.c bin/sbx-spawn/lifecycle.c \
-	bin/sbx-spawn/lifetime.c bin/sbx-spawn/main.c bin/sbx-spawn/order.c bin/sbx-spawn/pool.c \
-	bin/sbx-spawn/provider.c bin/sbx-spawn/reconcile.c bin/sbx-spawn/registry.c \
-	bin/sbx-spawn/snapshot.c bin/sbx-spawn/spawn.h bin/sbx-spawn/task.c \
-	bin/sbx-spawn/template.c bin/sbx-spawn/volume.c bin/sbx-spawn/warm.c bin/sbx-spawn/watch.c
+out_bin_sbx_spawn_SOURCES = bin/sbx-spawn/audit.c bin/sbx-spawn/boot.c \
+	bin/sbx-spawn/bounds.c bin/sbx-spawn/changes.c bin/sbx-spawn/commands.c \
+	bin/sbx-spawn/computer.c bin/sbx-spawn/create.c bin/sbx-spawn/describe.c \
+	bin/sbx-spawn/disk.c bin/sbx-spawn/egress.c bin/sbx-spawn/events.c \
+	bin/sbx-spawn/lifecycle.c bin/sbx-spawn/lifetime.c bin/sbx-spawn/main.c \
+	bin/sbx-spawn/order.c bin/sbx-spawn/pool.c bin/sbx-spawn/provider.c \
+	bin/sbx-spawn/reconcile.c bin/sbx-spawn/registry.c bin/sbx-spawn/snapshot.c \
+	bin/sbx-spawn/spawn.h bin/sbx-spawn/task.c bin/sbx-spawn/template.c bin/sbx-spawn/volume.c \
+	bin/sbx-spawn/warm.c bin/sbx-spawn/watch.c
 
 pkglibexec_PROGRAMS = out/libexec/sbx/provider-native
 out_libexec_sbx_provider_native_SOURCES = bin/provider-native/base.c \
-	bin/provider-native/changes.c bin/provider-native/changes.h bin/provider-native/manifest.c \
-	bin/provider-native/capture.c bin/provider-native/cgroup.c bin/provider-native/copy.c \
-	bin/provider-native/create.c bin/provider-native/files.c bin/provider-native/filter.c \
-	bin/provider-native/freeze.c bin/provider-native/guest.c bin/provider-native/hierarchy.c \
-	bin/provider-native/idmap.c bin/provider-native/init.c bin/provider-native/limits.c \
-	bin/provider-native/main.c bin/provider-native/mounts.c bin/provider-native/native.h \
+	bin/provider-native/capture.c bin/provider-native/cgroup.c bin/provider-native/changes.c \
+	bin/provider-native/changes.h bin/provider-native/copy.c bin/provider-native/create.c \
+	bin/provider-native/files.c bin/provider-native/filter.c bin/provider-native/freeze.c \
+	bin/provider-native/guest.c bin/provider-native/hierarchy.c bin/provider-native/idmap.c \
+	bin/provider-native/init.c bin/provider-native/limits.c bin/provider-native/main.c \
+	bin/provider-native/manifest.c bin/provider-native/mounts.c bin/provider-native/native.h \
 	bin/provider-native/network.c bin/provider-native/overlay.c bin/provider-native/record.c \
 	bin/provider-native/rootfs.c bin/provider-native/skeleton.c bin/provider-native/snapshot.c
 
@@ -132,8 +136,8 @@ out_bin_sbx_changes_SOURCES = bin/sbx-changes/apply.c bin/sbx-changes/bundle.c b
 	bin/sbx-changes/save.c bin/sbx-changes/select.c lib/client/changes.h
 out_bin_sbx_changes_LDADD = $(LDADD) $(GIT_LIBS)
 
-BUILT_SOURCES = out/default-template.h
-out/default-template.h: etc/templates/default.json
+BUILT_SOURCES = $(patsubst %,out/%-template.h,default browser desktop)
+out/%-template.h: etc/templates/%.json
 	$(AM_V_GEN)$(MKDIR_P) out && $(SED) 's/["\\]/\\&/g; s/.*/"&\\n"/' $< >$@
 
 # Where the distribution ships llhttp as sources, they are compiled as they are.

@@ -10,8 +10,9 @@ const char *const sbx_handle_names[] = { "sessionId", "tabId", "processId", "ter
 const char *const sbx_limit_names[] = { "memory", "cpus", "pids", "disk" };
 
 const struct sbx_action *const sbx_actions[] = {
-	sbx_machine_actions, sbx_computer_actions, sbx_changes_actions, sbx_manage_actions,
-	sbx_egress_actions,  sbx_image_actions,	   sbx_screen_actions,	NULL,
+	sbx_machine_actions, sbx_computer_actions, sbx_changes_actions,
+	sbx_manage_actions,  sbx_egress_actions,   sbx_image_actions,
+	sbx_browser_actions, sbx_desktop_actions,  NULL,
 };
 
 unsigned sbx_capabilities_parse(jv list)

@@ -61,8 +61,9 @@ struct sbx_action {
 };
 
 /* Each list ends with { 0 }, and the list of lists with NULL. */
-extern const struct sbx_action sbx_machine_actions[], sbx_screen_actions[], sbx_computer_actions[],
-	sbx_manage_actions[], sbx_egress_actions[], sbx_image_actions[], sbx_changes_actions[];
+extern const struct sbx_action sbx_machine_actions[], sbx_browser_actions[], sbx_desktop_actions[],
+	sbx_computer_actions[], sbx_manage_actions[], sbx_egress_actions[], sbx_image_actions[],
+	sbx_changes_actions[];
 extern const struct sbx_action *const sbx_actions[];
 
 #define SBX_EACH_ACTION(each)                                                      \

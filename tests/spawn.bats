@@ -168,8 +168,6 @@ as() { SBX_TOKEN=$1 "${@:2}"; }
 		fails_with unsupported sbx-spawn create $option
 		[[ $said == *"${option%% *}"* ]]
 	done
-	fails_with unsupported sbx-spawn create --template browser
-	fails_with unsupported sbx-spawn create --template desktop
 	fails_with unsupported sbx-spawn egress x
 	nothing_left
 	sbx-spawn create --warmpool none --image host --provider native --egress direct

@@ -15,7 +15,8 @@
 #define SOURCES                                                                              \
 	"/etc/{alternatives,ld.so.cache,ssl/certs,ssl/openssl.cnf,pki/ca-trust/extracted,"   \
 	"pki/tls/certs,ca-certificates/extracted,crypto-policies/back-ends,fonts,protocols," \
-	"services,mime.types,debian_version,inputrc,terminfo,java-*-openjdk/[cjlnps]*,python3*}"
+	"chromium.d,services,mime.types,debian_version,inputrc,terminfo,java-*-openjdk/"     \
+	"[cjlnps]*,python3*}"
 
 #define FILE_MAX SBX_MIB(16)
 

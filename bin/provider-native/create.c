@@ -40,10 +40,11 @@ static void settings_for_devd(const struct sandbox *sandbox, struct sbx_buf *tex
 	sbx_json_merge(&env, sbx_json_get(request, "env"));
 	sbx_json_set(&confine, "processes", sbx_json_of_integer(sandbox->processes));
 
-	SBX_JSON settings = SBX_OBJECT(
-		{ "capabilities", sbx_json_copy(request, "capabilities") }, { "env", env },
-		{ "cwd", jv_string("/workspace") }, { "listenFd", jv_number(DEVD_LISTEN_FD) },
-		{ "egress", jv_true() }, { "enterRoot", jv_true() }, { "confine", confine });
+	SBX_JSON settings =
+		SBX_OBJECT({ "capabilities", sbx_json_copy(request, "capabilities") },
+			   { "env", env }, { "cwd", jv_string("/workspace") },
+			   { "listenFd", jv_number(DEVD_LISTEN_FD) }, { "egress", jv_true() },
+			   { "bundleFd", jv_number(DEVD_GUEST_FD) }, { "confine", confine });
 
 	sbx_json_print(text, settings);
 }

@@ -1,7 +1,7 @@
 /*
- * The guest bundle: sbx-devd with its loader and libraries, in a read-only file system that is
- * mounted nowhere. So it runs whatever an image holds, nothing inside can change what it loads, and
- * no file of the host's is in reach through it.
+ * The guest bundle: sbx-devd and its helpers with their loader and libraries, in a read-only file
+ * system that is mounted nowhere. So it runs whatever an image holds, nothing inside can change
+ * what it loads, and no file of the host's is in reach through it.
  */
 #include <sched.h>
 #include <signal.h>
@@ -45,6 +45,8 @@ static int add_file(int bundle_fd, const char *from, char *to)
 {
 	SBX_BUF content = { 0 };
 
+	if (faccessat(bundle_fd, to, F_OK, 0) == 0)
+		return 0;
 	for (char *slash = to; (slash = strchr(slash, '/')); *slash++ = '/') {
 		*slash = '\0';
 		mkdirat(bundle_fd, to, 0755);
@@ -94,37 +96,37 @@ static int add_library(int bundle_fd, char *line, struct sbx_error *err)
 	return add_file(bundle_fd, path, to) < 0 ? sbx_fail_errno(err, "copy %s", path) : 0;
 }
 
+static int add_program(int bundle_fd, const char *name, struct sbx_error *err)
+{
+	SBX_FREE char *program = sbx_program_path(name);
+	SBX_FREE char *to = sbx_strdup(name);
+	SBX_BUF lines = { 0 };
+
+	if (add_file(bundle_fd, program, to) < 0)
+		return sbx_fail_errno(err, "copy %s", program);
+	if (list_libraries(program, &lines, err) < 0)
+		return -1;
+	for (char *rest = sbx_buf_text(&lines); rest;)
+		if (add_library(bundle_fd, strsep(&rest, "\n"), err) < 0)
+			return -1;
+	return 0;
+}
+
 int guest_make(struct sbx_error *err)
 {
-	SBX_FREE char *program = sbx_program_path(GUEST_PROGRAM);
-	SBX_BUF lines = { 0 };
 	SBX_PAIR(fds);
 
 	if (mount_nowhere(fds) < 0) {
 		sbx_error_set_errno(err, "mount a tmpfs");
 		return sbx_ids_explain(err);
 	}
-	if (add_file(fds[1], program, (char[]){ GUEST_PROGRAM }) < 0)
-		return sbx_fail_errno(err, "copy %s", program);
-	if (list_libraries(program, &lines, err) < 0)
-		return -1;
-	for (char *rest = sbx_buf_text(&lines); rest;)
-		if (add_library(fds[1], strsep(&rest, "\n"), err) < 0)
+	for (const char *const *name = SBX_CHOICES("sbx-devd", "sbx-browser", "sbx-desktop"); *name;
+	     name++)
+		if (add_program(fds[1], *name, err) < 0 &&
+		    (err->code != SBX_NOT_FOUND || sbx_equal(*name, "sbx-devd")))
 			return -1;
 	if (fsconfig(fds[0], FSCONFIG_SET_FLAG, "ro", NULL, 0) < 0 ||
 	    fsconfig(fds[0], FSCONFIG_CMD_RECONFIGURE, NULL, NULL, 0) < 0)
 		return sbx_fail_errno(err, "seal the guest bundle");
 	return sbx_fd_take(&fds[1]);
-}
-
-/* sbx-devd takes its current folder for its root, first of all. */
-void guest_become(int bundle_fd, bool pristine)
-{
-	char *const argv[] = { GUEST_PROGRAM, "serve", NULL };
-	char *const variables[] = { pristine ? NULL : "LD_LIBRARY_PATH=/", NULL };
-	int root_fd = open("/", O_PATH | O_CLOEXEC);
-
-	/* The host's own libraries are in memory already, and a sanitizer's need /proc. */
-	if (pristine || (fchdir(bundle_fd) == 0 && chroot(".") == 0 && fchdir(root_fd) == 0))
-		execveat(bundle_fd, GUEST_PROGRAM, argv, variables, 0);
 }

@@ -17,6 +17,7 @@
 
 #include "lib/call.h"
 #include "lib/child.h"
+#include "lib/helper/helper.h"
 #include "native.h"
 
 #define BIT(capability) ((uint64_t)1 << (capability))
@@ -149,9 +150,9 @@ static int become(const struct sandbox *sandbox, int *channel_fd, struct sbx_err
 	if (sbx_fd_arrange(fds, DEVD_FIRST_FD + (int)cgroups->devd_count) < 0)
 		return sbx_fail_errno(err, "pass descriptors");
 	*channel_fd = STDOUT_FILENO;
-	fcntl(DEVD_GUEST_FD, F_SETFD, FD_CLOEXEC);
 	sbx_fd_write(STDOUT_FILENO, "\n", 1);
-	guest_become(DEVD_GUEST_FD, sandbox->fresh && !plan_shares(sandbox->plan));
+	sbx_guest_exec(DEVD_GUEST_FD, sandbox->fresh && !plan_shares(sandbox->plan),
+		       (char *[]){ "sbx-devd", "serve", NULL });
 	return sbx_fail_errno(err, "run sbx-devd");
 }
 

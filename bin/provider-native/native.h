@@ -100,12 +100,8 @@ int filter_load(struct sbx_error *err);
 
 /* guest.c: sbx-devd and its libraries. */
 
-#define GUEST_PROGRAM "sbx-devd"
-
 /* Returns the bundle's descriptor. */
 int guest_make(struct sbx_error *err);
-/* Returns only on failure. A `pristine` root holds nothing but what we put there. */
-void guest_become(int bundle_fd, bool pristine);
 
 /* create.c: a computer on its way up. */
 

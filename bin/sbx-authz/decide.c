@@ -72,6 +72,21 @@ static int check_tie(const struct sbx_action *action, jv caller, struct sbx_erro
 		"this account is tied to its templates, and only the operator widens their egress");
 }
 
+/* Raw CDP reaches every task's tabs, and the computer's files and ports. */
+static int check_whole(const struct sbx_action *action, jv caller, jv computer,
+		       struct sbx_error *err)
+{
+	if (!sbx_equal(action->tool, "cdp"))
+		return 0;
+	if (sbx_json_has(caller, "taskId"))
+		return sbx_fail(err, SBX_PERMISSION_DENIED,
+				"it is for the owner of the whole computer, not for one task");
+	return sbx_capabilities_check(
+		sbx_capabilities_parse(sbx_json_get(computer, "capabilities")),
+		ceiling_rights(caller), "it is for the owner of the whole computer, and this token",
+		err);
+}
+
 static int check_policy(const struct sbx_action *action, jv call, jv caller, jv computer,
 			struct sbx_error *err)
 {
@@ -99,8 +114,8 @@ int decide(const struct sbx_action *action, jv call, jv caller, jv computer, str
 	    check_account(caller, args, err) < 0 ||
 	    check_capabilities(action, caller, computer, err) < 0 ||
 	    check_disposal(action, caller, computer, err) < 0 ||
-	    check_tie(action, caller, err) < 0 || ceiling_check(action, caller, args, err) < 0 ||
-	    reach_check(caller, args, err) < 0)
+	    check_whole(action, caller, computer, err) < 0 || check_tie(action, caller, err) < 0 ||
+	    ceiling_check(action, caller, args, err) < 0 || reach_check(caller, args, err) < 0)
 		return -1;
 	return check_policy(action, call, caller, computer, err);
 }

@@ -122,13 +122,29 @@ sbx_handler activity_idle, activity_drain, activity_hurry;
 int egress_open(struct sbx_error *err);
 sbx_handler egress_await, egress_hand_over;
 
+/* helpers.c: sbx-browser and sbx-desktop. */
+
+extern unsigned devd_capabilities;
+
+/* Without a bundle, they are beside us. */
+void helpers_use_bundle(int fd, bool root_is_pristine);
+/* Returns whether the call is one of theirs, and so is seen to. */
+bool helpers_take(struct sbx_request *request);
+/* Asks where the browser's WebSocket is. */
+int helpers_endpoint(sbx_rpc_done *done, void *data, struct sbx_error *err);
+/* Whether the browser has, or may have, its debugging port open. */
+bool helpers_debugging(void);
+/* The computer's capabilities and variables have changed. */
+void helpers_follow_claim(void);
+sbx_handler helpers_warm;
+
 /* The tools. */
 
 sbx_handler shell_exec, shell_attach, shell_start, shell_write, shell_signal, shell_wait,
 	shell_list, process_read, terminal_open, terminal_resize_call, terminal_close;
 sbx_handler file_read, file_write, file_edit, file_list, file_stat, file_mkdir, file_move,
 	file_delete, file_download, file_upload;
-sbx_handler port_connect;
+sbx_handler port_connect, cdp_connect;
 
 /* file.delete of a folder with its content, which takes a worker. */
 sbx_handler tree_delete;

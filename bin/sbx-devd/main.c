@@ -9,12 +9,14 @@
 
 #include "devd.h"
 #include "lib/file.h"
+#include "lib/helper/helper.h"
 #include "lib/limits.h"
 #include "lib/options.h"
 #include "lib/paths.h"
 #include "lib/tree/tree.h"
 
-static unsigned capabilities;
+unsigned devd_capabilities;
+
 static bool used;
 /* Where commands start and relative paths lead. NULL is wherever we were started. */
 static char *workspace;
@@ -31,7 +33,7 @@ static int halt(struct sbx_request *request, struct sbx_error *err)
 
 static void take_settings(jv settings)
 {
-	capabilities = sbx_capabilities_parse(sbx_json_get(settings, "capabilities"));
+	devd_capabilities = sbx_capabilities_parse(sbx_json_get(settings, "capabilities"));
 	SBX_JSON_EACH(name, sbx_json_get(settings, "unset"))
 		unsetenv(sbx_json_as_text(name.value) ?: "");
 	SBX_JSON_EACH(variable, sbx_json_get(settings, "env"))
@@ -45,6 +47,7 @@ static int claim(struct sbx_request *request, struct sbx_error *err)
 		return sbx_fail(err, SBX_CONFLICT, "only an unused sandbox can be claimed");
 	used = true;
 	take_settings(request->call);
+	helpers_follow_claim();
 	return sbx_reply(request, jv_object());
 }
 
@@ -72,6 +75,8 @@ static const struct sbx_route routes[] = {
 	{ "file.download", file_download },
 	{ "file.upload", file_upload },
 	{ "port.connect", port_connect },
+	{ "cdp.connect", cdp_connect },
+	{ "warm", helpers_warm },
 	{ "halt", halt },
 	{ "claim", claim },
 	{ "idle", activity_idle },
@@ -110,8 +115,8 @@ static int admit(struct sbx_request *request, struct sbx_error *err)
 		used = true;
 		activity_note(request->session);
 	}
-	if (!own && sbx_capabilities_check(request->action->needs, capabilities, "this computer",
-					   err) < 0) {
+	if (!own && sbx_capabilities_check(request->action->needs, devd_capabilities,
+					   "this computer", err) < 0) {
 		err->at_device = true;
 		return -1;
 	}
@@ -129,7 +134,7 @@ static void on_request(struct sbx_request *request, const struct sbx_error *malf
 
 	if (admitted < 0)
 		sbx_refuse(request, malformed ?: &err);
-	else if (admitted == 0)
+	else if (admitted == 0 && !helpers_take(request))
 		sbx_request_dispatch(request, routes);
 }
 
@@ -181,7 +186,7 @@ static int run_stdio(const struct sbx_invocation *invocation, struct sbx_error *
 
 	if (!sbx_json_has(options, "capabilities"))
 		sbx_usage_error("give --capabilities; there is no default set");
-	capabilities = sbx_capabilities_parse(sbx_json_get(options, "capabilities"));
+	devd_capabilities = sbx_capabilities_parse(sbx_json_get(options, "capabilities"));
 	if (sbx_json_flag(options, "journal")) {
 		if (sbx_paths_own(err) < 0)
 			return -1;
@@ -201,8 +206,11 @@ static int run_serve(const struct sbx_invocation *invocation, struct sbx_error *
 {
 	SBX_BUF text = { 0 };
 	SBX_JSON settings = jv_invalid();
+	int pristine = sbx_guest_enter();
 
 	(void)invocation;
+	if (pristine < 0)
+		return sbx_fail_errno(err, "enter the root");
 	prctl(PR_SET_DUMPABLE, 0);
 	prctl(PR_SET_NAME, "sbx-devd");
 	if (sbx_fd_read(STDIN_FILENO, &text, SBX_FORWARD_MAX) < 0)
@@ -210,9 +218,7 @@ static int run_serve(const struct sbx_invocation *invocation, struct sbx_error *
 	if (sbx_json_parse(text.data, text.size, &settings, err) < 0 ||
 	    confine_init(sbx_json_get(settings, "confine"), err) < 0)
 		return sbx_wrap(err, "settings");
-	/* We were loaded in the guest bundle, and the computer's root is our current folder. */
-	if (sbx_json_flag(settings, "enterRoot") && (chroot(".") < 0 || clearenv() != 0))
-		return sbx_fail_errno(err, "enter the root");
+	helpers_use_bundle((int)sbx_json_integer(settings, "bundleFd", -1), pristine);
 	if (sbx_json_flag(settings, "egress") && egress_open(err) < 0)
 		return -1;
 	take_settings(settings);

@@ -1,9 +1,10 @@
-/* port.connect: a byte stream to a server on this computer's loopback, and to nowhere else. */
+/* port.connect and cdp.connect: a byte stream to this computer's loopback, and to nowhere else. */
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
 #include "devd.h"
 #include "lib/file.h"
+#include "lib/net/guest.h"
 #include "lib/stream.h"
 
 #define CONNECT_MS SBX_SECONDS(5)
@@ -14,12 +15,14 @@ struct attempt {
 	struct sbx_timer timer;
 	int port;
 	bool tried_ipv6;
+	jv result;
 };
 
 static void attempt_free(struct attempt *attempt)
 {
 	sbx_watch_close(&attempt->watch);
 	sbx_timer_stop(&attempt->timer);
+	jv_free(attempt->result);
 	free(attempt);
 }
 
@@ -33,9 +36,9 @@ static void give_up(struct attempt *attempt, int cause)
 	attempt_free(attempt);
 }
 
-static void carry(struct sbx_request *request, int fd)
+static void carry(struct sbx_request *request, jv result, int fd)
 {
-	jv reply = sbx_reply_ok(SBX_OBJECT({ "connected", jv_true() }));
+	jv reply = sbx_reply_ok(jv_copy(result));
 	struct sbx_stream *stream;
 
 	if (!sbx_json_flag(request->call, "stream")) {
@@ -78,7 +81,7 @@ static void on_settled(void *data, int events)
 	} else if (!attempt->request->session) {
 		give_up(attempt, ECONNABORTED);
 	} else {
-		carry(attempt->request, sbx_watch_release(&attempt->watch));
+		carry(attempt->request, attempt->result, sbx_watch_release(&attempt->watch));
 		attempt_free(attempt);
 	}
 }
@@ -102,20 +105,51 @@ static void on_timeout(void *data)
 	give_up(data, ETIMEDOUT);
 }
 
+/* Consumes the result. */
+static void begin(struct sbx_request *request, int port, jv result)
+{
+	struct sockaddr_in address = { AF_INET, htons(port), { htonl(INADDR_LOOPBACK) } };
+	struct attempt *attempt = SBX_NEW(struct attempt);
+
+	*attempt = (struct attempt){ .request = request, .port = port, .result = result };
+	sbx_timer_start(&attempt->timer, CONNECT_MS, on_timeout, attempt);
+	try_address(attempt, &address, sizeof(address));
+}
+
+static int answer_dry_run(struct sbx_request *request, struct sbx_error *err)
+{
+	if (sbx_json_flag(request->call, "stream"))
+		return sbx_fail(err, SBX_INVALID_REQUEST, "a dry run cannot be a stream");
+	return sbx_reply(request, SBX_OBJECT({ "connected", jv_false() }));
+}
+
 int port_connect(struct sbx_request *request, struct sbx_error *err)
 {
 	int port = (int)sbx_json_integer(request->args, "port", 0);
-	struct sockaddr_in address = { AF_INET, htons(port), { htonl(INADDR_LOOPBACK) } };
-	bool dry = sbx_json_flag(request->args, "dryRun");
-	struct attempt *attempt;
 
-	if (dry && sbx_json_flag(request->call, "stream"))
-		return sbx_fail(err, SBX_INVALID_REQUEST, "a dry run cannot be a stream");
-	if (dry)
-		return sbx_reply(request, SBX_OBJECT({ "connected", jv_false() }));
-	attempt = SBX_NEW(struct attempt);
-	*attempt = (struct attempt){ .request = request, .port = port };
-	sbx_timer_start(&attempt->timer, CONNECT_MS, on_timeout, attempt);
-	try_address(attempt, &address, sizeof(address));
+	if (port == SBX_GUEST_CDP_PORT && (helpers_debugging() || devd_capabilities & SBX_CAP_CDP))
+		return sbx_fail(err, SBX_PERMISSION_DENIED,
+				"port %d is the browser's debugging port; use sbx-cdprelay", port);
+	if (sbx_json_flag(request->args, "dryRun"))
+		return answer_dry_run(request, err);
+	begin(request, port, SBX_OBJECT({ "connected", jv_true() }));
 	return 0;
+}
+
+static void on_endpoint(void *request, jv reply)
+{
+	struct sbx_error err;
+	jv endpoint;
+
+	if (sbx_reply_open(reply, &endpoint, &err) < 0)
+		sbx_refuse(request, &err);
+	else
+		begin(request, SBX_GUEST_CDP_PORT, jv_copy(endpoint));
+}
+
+int cdp_connect(struct sbx_request *request, struct sbx_error *err)
+{
+	if (sbx_json_flag(request->args, "dryRun"))
+		return answer_dry_run(request, err);
+	return helpers_endpoint(on_endpoint, request, err);
 }

@@ -108,13 +108,15 @@ static void on_replied(void *data, jv received)
 	call_end(call, reply);
 }
 
-/* A computer learns whose call it is, and no more. */
+/* A computer learns whose call it is and what that caller may ask, and no more. */
 static jv caller_for(const struct call *call)
 {
 	if (call->action->service)
 		return jv_copy(call->caller);
 	return SBX_OBJECT({ "account", sbx_json_copy(call->caller, "account") },
-			  { "taskId", sbx_json_copy(call->caller, "taskId") });
+			  { "taskId", sbx_json_copy(call->caller, "taskId") },
+			  { "capabilities",
+			    sbx_json_copy(sbx_json_get(call->caller, "ceiling"), "capabilities") });
 }
 
 static bool is_local(const struct call *call)

@@ -7,6 +7,7 @@
 #include "spawn.h"
 
 #define ANSWER_MS SBX_SECONDS(10)
+#define WARM_MS SBX_SECONDS(120)
 
 int64_t clock_us(void)
 {
@@ -129,6 +130,18 @@ static int judge_setup(struct task *task, struct sbx_error *err)
 			sbx_json_text(task->computer->row, "template"), ending);
 }
 
+/* So that a claim finds the browser and the display running. */
+static int warm_helpers(struct task *task, struct sbx_error *err)
+{
+	unsigned capabilities =
+		sbx_capabilities_parse(computer_planned(task->computer, "capabilities"));
+
+	if (!task->computer->pool ||
+	    !(capabilities & (SBX_CAP_BROWSER | SBX_CAP_CDP | SBX_CAP_DESKTOP)))
+		return STEP_DONE;
+	return task_ask_device(task, SBX_OBJECT({ "op", jv_string("warm") }), WARM_MS, err);
+}
+
 static int mark_ready(struct task *task, struct sbx_error *err)
 {
 	struct computer *computer = task->computer;
@@ -159,7 +172,7 @@ static void discard(struct task *task, const struct sbx_error *cause)
 
 const struct recipe creating = {
 	STEPS(hold, open_egress, take_secrets, make, reach, record_setup, run_setup, judge_setup,
-	      watch_record_command, mark_ready),
+	      warm_helpers, watch_record_command, mark_ready),
 	discard,
 };
 

@@ -1,4 +1,4 @@
-/* Templates: the operator's files in etc/templates, and the default one that is built in. */
+/* Templates: the operator's files in etc/templates, and those that are built in. */
 #include <dirent.h>
 #include <fnmatch.h>
 #include <sys/inotify.h>
@@ -8,9 +8,19 @@
 #include "spawn.h"
 
 /* clang-format off */
-static const char built_in_text[] =
+static const struct {
+	const char *name, *text;
+} built_ins[] = {
+	{ "default",
 #include "default-template.h"
-	;
+	},
+	{ "browser",
+#include "browser-template.h"
+	},
+	{ "desktop",
+#include "desktop-template.h"
+	},
+};
 
 static const struct sbx_param schema[] = {
 	{ "description", SBX_STRING },
@@ -66,8 +76,8 @@ static int complete(jv own, jv *template, struct sbx_error *err)
 	static jv built_in;
 	jv limits, completed;
 
-	if (!jv_is_valid(built_in) &&
-	    sbx_config_parse("the built-in template", built_in_text, schema, &built_in, err) < 0)
+	if (!jv_is_valid(built_in) && sbx_config_parse("the built-in template", built_ins[0].text,
+						       schema, &built_in, err) < 0)
 		return -1;
 	limits = sbx_json_copy(built_in, "limits");
 	sbx_json_merge(&limits, sbx_json_get(own, "limits"));
@@ -92,10 +102,16 @@ int template_find(const char *name, jv *template, jv *warning, struct sbx_error 
 	}
 	if (config && jv_is_valid(config->value))
 		return complete(config->value, template, err);
-	if (sbx_equal(name, "default"))
+	if (sbx_equal(name, built_ins[0].name))
 		return complete(jv_invalid(), template, err);
-	if (sbx_equal(name, "browser") || sbx_equal(name, "desktop"))
-		return sbx_fail(err, SBX_UNSUPPORTED, "this release has no %s", name);
+	for (size_t i = 1; i < SBX_COUNT(built_ins); i++) {
+		SBX_JSON own = jv_invalid();
+
+		if (sbx_equal(name, built_ins[i].name))
+			return sbx_config_parse(name, built_ins[i].text, schema, &own, err) < 0
+				       ? -1
+				       : complete(own, template, err);
+	}
 	return sbx_fail(err, SBX_NOT_FOUND, "there is no template %s: no file %s", name, path);
 }
 

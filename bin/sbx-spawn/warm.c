@@ -150,8 +150,11 @@ static int add_member(struct pool *pool, const struct order *order, struct sbx_e
 	sbx_json_set(&row, "pool", sbx_json_copy(pool->row, "name"));
 	sbx_json_set(&row, "shape", sbx_json_of_integer(shape_of(pool, order)));
 	sbx_json_set(&row, "metered", row_of_flag(sbx_json_flag(pool->row, "metered")));
-	/* A setup that tries the network makes it known to sbx-egressd, even with no rules. */
-	if (sbx_json_has(order->errand, "setup"))
+	/* A setup or browser that tries the network makes it known to sbx-egressd, rules or none.
+	 */
+	if (sbx_json_has(order->errand, "setup") ||
+	    sbx_capabilities_parse(sbx_json_get(row, "capabilities")) &
+		    (SBX_CAP_BROWSER | SBX_CAP_CDP))
 		sbx_json_set(&row, "opened", row_of_flag(true));
 	computer = computer_new(row, err);
 	if (!computer)

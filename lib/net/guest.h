@@ -11,3 +11,6 @@
 /* On 127.0.0.1, above the ephemeral ports: the plain proxy, and where TCP and DNS are sent. */
 #define SBX_GUEST_PORT 61080
 #define SBX_GUEST_PROXY "http://127.0.0.1:61080"
+
+/* Chromium's debugging port. It is one that Chromium lets no page connect to. */
+#define SBX_GUEST_CDP_PORT 6566

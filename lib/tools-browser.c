@@ -1,4 +1,4 @@
-/* The table of tools: browser and desktop. */
+/* The table of tools: the browser. */
 #include "lib/limits.h"
 #include "lib/tools.h"
 
@@ -15,7 +15,7 @@
 #define POINT PIXELS("x", true), PIXELS("y", true)
 #define DISTANCE PIXELS("dx", false), PIXELS("dy", false)
 
-const struct sbx_action sbx_screen_actions[] = {
+const struct sbx_action sbx_browser_actions[] = {
 	{ "browser", "open", "Open a session with one tab.", "sessionId, tabId",
 	  SBX_PARAMS(URL(false)), SBX_CAP_BROWSER },
 	{ "browser", "navigate", "Go to an address.", NULL, SBX_PARAMS(URL(true)), TAB },
@@ -50,21 +50,10 @@ const struct sbx_action sbx_screen_actions[] = {
 	{ "browser", "downloads", "List the downloads.", NULL, NULL, SESSION },
 	{ "browser", "close", "Close a session.", NULL, NULL, SESSION },
 
-	{ "desktop", "screenshot", "Take a picture of the screen.", "imageBase64", NULL,
-	  SBX_CAP_DESKTOP },
-	{ "desktop", "click", "Click.", NULL, SBX_PARAMS(POINT), SBX_CAP_DESKTOP },
-	{ "desktop", "move", "Move the pointer.", NULL, SBX_PARAMS(POINT), SBX_CAP_DESKTOP },
-	{ "desktop", "drag", "Drag.", NULL,
-	  SBX_PARAMS(POINT, PIXELS("toX", true), PIXELS("toY", true)), SBX_CAP_DESKTOP },
-	{ "desktop", "scroll", "Scroll.", NULL, SBX_PARAMS(POINT, DISTANCE), SBX_CAP_DESKTOP },
-	{ "desktop", "type", "Type text.", NULL, SBX_PARAMS(TYPED("text", "What to type.")),
-	  SBX_CAP_DESKTOP },
-	{ "desktop", "key", "Press keys.", NULL, SBX_PARAMS(TYPED("key", "The keys.")),
-	  SBX_CAP_DESKTOP },
-	{ "desktop", "windows", "List the windows.", NULL, NULL, SBX_CAP_DESKTOP },
-	{ "desktop", "launch", "Start a program.", NULL,
-	  SBX_PARAMS({ "argv", SBX_STRING, "The program and its arguments.", SBX_LIST,
-		       .required = true, .audited = true }), SBX_CAP_DESKTOP },
+	{ "cdp", "connect", "Reach the browser's debugging port, as sbx-cdprelay does. The stream "
+	  "carries the bytes.", "port, path: where its WebSocket is",
+	  SBX_PARAMS({ "dryRun", SBX_BOOL, "Only see that the call is allowed.", .audited = true }),
+	  SBX_CAP_CDP, .streams = true },
 	{ 0 },
 };
 /* clang-format on */
