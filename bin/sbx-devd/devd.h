@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "lib/child.h"
+#include "lib/rpc.h"
 #include "lib/server.h"
 
 /* confine.c: the limits that a provider has prepared for commands. sbx-devd stays outside them. */

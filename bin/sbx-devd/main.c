@@ -223,6 +223,7 @@ static int run_serve(const struct sbx_invocation *invocation, struct sbx_error *
 		return -1;
 	take_settings(settings);
 	workspace = sbx_strdup(sbx_json_text(settings, "cwd") ?: "/");
+	enter_workspace();
 	sbx_server_listen(&server, (int)sbx_json_integer(settings, "listenFd", -1));
 	sbx_buf_free(&text);
 	sbx_json_free(&settings);
