@@ -12,7 +12,9 @@ sbx-devd - run tools on one computer
 # DESCRIPTION
 
 *sbx-devd* implements the tools *shell*, *terminal*, *file* and *port* of
-*sbx-protocol*(7). Other programs start it: a provider as the PID 1 of a
+*sbx-protocol*(7). It hands *browser* to *sbx-browser*(1) and *desktop* to
+*sbx-desktop*(1), which it starts at their first use, within the computer's
+limits, and again after they have ended. Other programs start it: a provider as the PID 1 of a
 sandbox, and a client for its calls on *local*.
 
 It checks each call's form, capability and handles again, whatever the router
@@ -25,8 +27,8 @@ are answered. Streamed commands end with it; background ones live on.
 
 *serve* reads a provider's settings from standard input, prints *ready*, and
 serves a listening socket. The settings are one JSON object: *capabilities*,
-*env*, *cwd*, *listenFd*, *egress*, *enterRoot* to take its current folder for its
-root, and in *confine* the descriptors by which commands are put under the
+*env*, *cwd*, *listenFd*, *egress*, *bundleFd* for the folder that holds those two
+and their libraries, and in *confine* the descriptors by which commands are put under the
 computer's limits. *sbx-devd* itself stays outside those.
 
 With *egress* true it opens 127.0.0.1:61080 for TCP and for UDP, sets
@@ -44,6 +46,9 @@ Services send an *op* in place of a tool:
 *claim*
 	Takes new *capabilities* and *env*, and the names to *unset*. It is refused
 	once a call has come.
+
+*warm*
+	Starts the browser and the display that it has the capabilities for.
 
 *idle*
 	Answers when no call has run for *ms*.

@@ -234,6 +234,15 @@ needs; a missing peer is skipped.
 	containers run *sleep*, without a network. *BENCH_COMPUTERS* sets the
 	count.
 
+*browser*
+	Through the *sbx-route* filter, Playwright MCP with its wait after an action
+	set to 0, and agent-browser's socket, all on one chromium-headless-shell;
+	the peers have no sandbox. 5 rounds, each with a new browser, of one
+	snapshot after loading each of five pages of Python's documentation, and ten
+	clicks and typings. agent-browser sends no key events, so its typing is left
+	out. The first page is timed from the create, or from the peer's first
+	command.
+
 *egress*
 	CONNECT tunnels by name to a server on loopback, through *sbx-egressd
 	serve --listen* with a token; 5 rounds of 2 GiB through one, and of 8000

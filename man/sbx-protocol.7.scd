@@ -331,8 +331,8 @@ Streams marks the actions that may be a stream; Frugal, those that work above
 the disk quota of *sbx.json*(5); and Rescue, those for which the operator is
 exempt from *sbx-policy*(5).
 
-The actions of *browser* and *desktop* are checked, authorized and recorded like
-the others, and those that pass then answer *unsupported*.
+For more on *browser*, see *sbx-browser*(1); on *desktop*, *sbx-desktop*(1).
+
 ; man/reference.c puts the actions here.
 
 # EXAMPLES

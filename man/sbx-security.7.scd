@@ -42,7 +42,7 @@ not run inside.
 - With it too, a copy of the world-readable part of these in _/etc_: _alternatives_,
   _ld.so.cache_, _ssl/certs_, _ssl/openssl.cnf_, _pki/ca-trust/extracted_,
   _pki/tls/certs_, _ca-certificates/extracted_, _crypto-policies/back-ends_,
-  _fonts_, _protocols_, _services_, _mime.types_, _debian_version_, _inputrc_,
+  _chromium.d_, _fonts_, _protocols_, _services_, _mime.types_, _debian_version_, _inputrc_,
   _terminfo_, and the settings of OpenJDK and Python 3. The rest of its _/etc_
   is generated.
 - The devices null, zero, full, random, urandom and tty.
@@ -161,10 +161,22 @@ that they mean nothing on the host. It is not itself sandboxed. On the system
 service it runs as the services' user, with the Linux capabilities that it takes
 to set owners and modes, and so it can read any file that its unit shows it.
 
+# THE BROWSER
+
+Chromium runs without its own sandbox, which needs namespaces: the computer is
+its sandbox. A page that breaks Chromium has a shell there. Any page can reach
+the servers on the computer's loopback, and so can whoever has *browser*, with
+or without *port*. Sessions keep tasks' tabs and cookies apart.
+
+The debugging port is open only on a computer that has *cdp*. Chromium lets no
+page connect to it, and the *port* tool refuses it; a shell can. *cdp* reaches
+all sessions, files and ports, so it is refused to a caller that has a task, and
+to a token that lacks any of the computer's capabilities.
+
 # WHAT IS NOT A BOUNDARY
 
 *Capabilities*
-	They gate calls, and nothing else. With *shell* one reaches all files and
+	They gate calls, and nothing else. With *shell* or *desktop* one reaches all files and
 	ports of that computer, and with *file* one can change what its next
 	command runs.
 

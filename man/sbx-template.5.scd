@@ -23,6 +23,10 @@ pool. Without a file of that name, *default* is built in:
 }
 ```
 
+So are *browser*, which adds the capabilities *browser* and *cdp*, and *desktop*,
+which also adds *desktop* and sets *DISPLAY*. In a pool, a computer that has
+these waits with Chromium and its display running.
+
 A template gives defaults, which a caller's options override, upward too. To
 bound those, tie the account to its templates, or use a token's ceiling or a
 policy.

@@ -6,8 +6,8 @@ sbx - sandboxed computers for AI agents
 
 # DESCRIPTION
 
-sbx gives an agent a shell, files and ports on a sandbox. Every call names its
-computer, is authorized twice, and is on record before it runs. There is no
+sbx gives an agent a shell, files, ports, a browser and a desktop on a sandbox.
+Every call names its computer, is authorized twice, and is on record before it runs. There is no
 program named sbx, but one for each job:
 
 [[ *sbx-run*(1)
@@ -18,6 +18,8 @@ program named sbx, but one for each job:
 :  commands, files and ports
 |  *sbx-image*(1)
 :  pull, import and export images
+|  *sbx-browser*(1), *sbx-desktop*(1), *sbx-cdprelay*(1)
+:  Chromium and a display; Playwright and Puppeteer
 |  *sbx-egressd*(1)
 :  what a computer may reach, and its secrets
 |  *sbx-route*(1)
@@ -47,9 +49,9 @@ program named sbx, but one for each job:
 	commands are made of calls, and so is management.
 
 *capability*
-	What a computer may be asked to do: *shell* (with terminals), *file* and
-	*port*. *browser*, *cdp* and *desktop* may be named, but nothing
-	implements them. Callers also have rights, which errors name as
+	What a computer may be asked to do: *shell* (with terminals), *file*,
+	*port*, *browser*, *desktop*, and *cdp* for the browser's own protocol.
+	Callers also have rights, which errors name as
 	capabilities: *create*, *manage* and *operator*.
 
 *account*
