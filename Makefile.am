@@ -14,7 +14,7 @@ AM_LDFLAGS = -Wl,--as-needed,--gc-sections,-z,relro,-z,now
 ARFLAGS = cr
 
 noinst_LIBRARIES = lib/libcore.a lib/libnet.a lib/libclient.a lib/libservice.a lib/libtree.a \
-	lib/libhelper.a lib/libids.a
+	lib/libhelper.a lib/libids.a lib/libhttp.a
 lib_libcore_a_SOURCES = lib/base.c lib/base.h lib/call.c lib/call.h lib/child.c lib/child.h \
 	lib/conn.c lib/conn.h lib/error.c lib/error.h lib/file.c lib/file.h lib/id.c lib/id.h \
 	lib/json-text.c lib/json.c lib/json.h lib/launch.c lib/launch.h lib/limits.h lib/loop.c \
@@ -28,6 +28,7 @@ lib_libclient_a_SOURCES = lib/client/attach.c lib/client/changes.h lib/client/cl
 	lib/client/client.h lib/client/egress.c lib/client/manage.c lib/client/mounts.c \
 	lib/client/print.c
 lib_libhelper_a_SOURCES = lib/helper/guest.c lib/helper/helper.c lib/helper/helper.h
+lib_libhttp_a_SOURCES = lib/http/http.c lib/http/http.h
 lib_libids_a_SOURCES = lib/ids/ids.c lib/ids/ids.h
 lib_libnet_a_SOURCES = lib/net/address.c lib/net/guest.h lib/net/net.h lib/net/rule.c
 lib_libservice_a_SOURCES = lib/service/config.c lib/service/config.h lib/service/db.c \
@@ -69,14 +70,14 @@ out_bin_sbx_egressd_SOURCES = bin/sbx-egressd/accept.c bin/sbx-egressd/account.c
 	bin/sbx-egressd/dial.c bin/sbx-egressd/egressd.h bin/sbx-egressd/end.c \
 	bin/sbx-egressd/exchange.c bin/sbx-egressd/farewell.c bin/sbx-egressd/flow.c \
 	bin/sbx-egressd/flow.h bin/sbx-egressd/gate.c bin/sbx-egressd/hello.c \
-	bin/sbx-egressd/http.c bin/sbx-egressd/http.h bin/sbx-egressd/intercept.c \
+	bin/sbx-egressd/exchange.h bin/sbx-egressd/intercept.c \
 	bin/sbx-egressd/issue.c bin/sbx-egressd/jwt.c bin/sbx-egressd/listen.c \
 	bin/sbx-egressd/main.c bin/sbx-egressd/mask.c bin/sbx-egressd/names.c \
 	bin/sbx-egressd/proxy.c bin/sbx-egressd/reactor.c bin/sbx-egressd/record.c \
 	bin/sbx-egressd/resolve.c bin/sbx-egressd/rules.c bin/sbx-egressd/secrets.c \
 	bin/sbx-egressd/settings.c bin/sbx-egressd/source.c bin/sbx-egressd/store.c \
 	bin/sbx-egressd/tokens.c bin/sbx-egressd/tunnel.c
-out_bin_sbx_egressd_LDADD = $(LLHTTP_LIBS) $(LDADD)
+out_bin_sbx_egressd_LDADD = lib/libhttp.a $(LLHTTP_LIBS) $(LDADD)
 EXTRA_out_bin_sbx_egressd_DEPENDENCIES = $(llhttp_objects)
 
 bin_PROGRAMS += out/bin/sbx-exec

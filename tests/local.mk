@@ -8,8 +8,8 @@ out_tests_bench_tunnels_LDADD =
 check_PROGRAMS += out/tests/unit-conn out/tests/unit-egress out/tests/unit-text
 out_tests_unit_conn_SOURCES = tests/unit/conn.c
 out_tests_unit_egress_SOURCES = tests/unit/egress.c bin/sbx-egressd/hello.c \
-	bin/sbx-egressd/http.c bin/sbx-egressd/names.c
-out_tests_unit_egress_LDADD = $(LLHTTP_LIBS) $(LDADD)
+	bin/sbx-egressd/names.c
+out_tests_unit_egress_LDADD = lib/libhttp.a $(LLHTTP_LIBS) $(LDADD)
 EXTRA_out_tests_unit_egress_DEPENDENCIES = $(llhttp_objects)
 out_tests_unit_text_SOURCES = tests/unit/text.c
 
@@ -19,8 +19,8 @@ check_PROGRAMS += out/tests/fuzz-dns out/tests/fuzz-hello out/tests/fuzz-http ou
 	out/tests/fuzz-mask out/tests/fuzz-rules
 out_tests_fuzz_dns_SOURCES = $(replay_sources) tests/fuzz/dns.c bin/sbx-egressd/names.c
 out_tests_fuzz_hello_SOURCES = $(replay_sources) tests/fuzz/hello.c bin/sbx-egressd/hello.c
-out_tests_fuzz_http_SOURCES = $(replay_sources) tests/fuzz/http.c bin/sbx-egressd/http.c
-out_tests_fuzz_http_LDADD = $(LLHTTP_LIBS) $(LDADD)
+out_tests_fuzz_http_SOURCES = $(replay_sources) tests/fuzz/http.c
+out_tests_fuzz_http_LDADD = lib/libhttp.a $(LLHTTP_LIBS) $(LDADD)
 EXTRA_out_tests_fuzz_http_DEPENDENCIES = $(llhttp_objects)
 out_tests_fuzz_jwt_SOURCES = $(replay_sources) tests/fuzz/jwt.c bin/sbx-egressd/jwt.c
 out_tests_fuzz_mask_SOURCES = $(replay_sources) tests/fuzz/mask.c bin/sbx-egressd/mask.c
@@ -41,8 +41,8 @@ fuzz_cc = clang -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover
 fuzz_headers = config.h $(wildcard $(addprefix $(srcdir)/,lib/*.h lib/*/*.h bin/sbx-egressd/*.h \
 	bin/sbx-image/*.h tests/fuzz/*.h))
 fuzz_objects = $(patsubst %,out/fuzz/obj/%.o,$(addprefix lib/,base error id json json-text text \
-	file net/address net/rule service/digest service/reference tree/record) bin/sbx-changes/rules \
-	$(addprefix bin/sbx-egressd/,hello http jwt mask names) \
+	file http/http net/address net/rule service/digest service/reference tree/record) bin/sbx-changes/rules \
+	$(addprefix bin/sbx-egressd/,hello jwt mask names) \
 	$(addprefix bin/sbx-image/,challenge decode)) \
 	$(llhttp_objects:out/%=out/fuzz/obj/%)
 

@@ -5,7 +5,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
-#include "http.h"
+#include "exchange.h"
 
 /* An address that stays silent this long gives way to the next. */
 #define ATTEMPT_MS 1500
@@ -19,7 +19,7 @@ struct dial {
 	int64_t deadline_ms;
 	/* It goes by the upstream proxy, whose own addresses are those above. */
 	bool upstream, looking_up_proxy;
-	struct http answer;
+	struct sbx_http answer;
 };
 
 /* Even if the client has gone: a query cannot be taken back, so its flow goes on counting. */
@@ -34,7 +34,7 @@ void dial_free(struct flow *flow)
 	if (!flow->dial)
 		return;
 	resolve_cancel(flow->dial->lookup);
-	http_free(&flow->dial->answer);
+	sbx_http_free(&flow->dial->answer);
 	free(flow->dial);
 	flow->dial = NULL;
 }
@@ -51,12 +51,12 @@ static int succeed(struct flow *flow)
 
 static int await_upstream(struct flow *flow)
 {
-	struct http *answer = &flow->dial->answer;
+	struct sbx_http *answer = &flow->dial->answer;
 	struct end *server = &flow->server;
 	int flushed = end_flush(server), filled = end_fill(server);
 	struct sbx_error err;
 
-	if (flushed < 0 || filled < 0 || http_read_head(answer, &server->in, &err) < 0 ||
+	if (flushed < 0 || filled < 0 || sbx_http_read_head(answer, &server->in, &err) < 0 ||
 	    (answer->stage == HTTP_AT_HEAD && server->at_end))
 		return flow_refuse(flow, REASON_CONNECT_FAILED,
 				   "the upstream proxy gave no valid answer");
@@ -77,7 +77,7 @@ static int ask_upstream(struct flow *flow)
 					    credentials ?: "", credentials ? "\r\n" : "");
 
 	sbx_buf_add_text(&flow->server.out, request);
-	http_reset(&flow->dial->answer, HTTP_RESPONSE);
+	sbx_http_reset(&flow->dial->answer, HTTP_RESPONSE);
 	flow->dial->addresses.count = 0;
 	flow->deadline_ms = flow->dial->deadline_ms;
 	flow->phase = await_upstream;

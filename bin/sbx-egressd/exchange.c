@@ -4,7 +4,7 @@
  */
 #include <strings.h>
 
-#include "http.h"
+#include "exchange.h"
 
 static void add_header(struct sbx_buf *out, const char *name, const char *value)
 {
@@ -14,7 +14,7 @@ static void add_header(struct sbx_buf *out, const char *name, const char *value)
 	sbx_buf_add_text(out, "\r\n");
 }
 
-static void add_framing(struct sbx_buf *out, const struct http *http, const char *upgrade,
+static void add_framing(struct sbx_buf *out, const struct sbx_http *http, const char *upgrade,
 			const char *connection)
 {
 	if (http->chunked)
@@ -52,9 +52,9 @@ static void add_request_line(const struct flow *flow, const char *authority, str
 
 static void write_request(struct flow *flow)
 {
-	const struct http *request = &flow->exchange->request;
+	const struct sbx_http *request = &flow->exchange->request;
 	const char *upgrade =
-		request->parser.upgrade ? http_header(request, "upgrade", NULL) : NULL;
+		request->parser.upgrade ? sbx_http_header(request, "upgrade", NULL) : NULL;
 	SBX_FREE char *authority = flow_authority(flow, 80);
 	struct sbx_buf *out = &flow->server.out;
 
@@ -63,17 +63,17 @@ static void write_request(struct flow *flow)
 	add_request_line(flow, authority, out);
 	/* RFC 9112, 3.2.2: a proxy writes Host anew, from the target. */
 	add_header(out, "Host",
-		   (flow->pinned ? http_header(request, "host", NULL) : NULL) ?: authority);
+		   (flow->pinned ? sbx_http_header(request, "host", NULL) : NULL) ?: authority);
 	HTTP_EACH_HEADER(name, request) {
-		if (strcasecmp(name, "host") == 0 || http_is_hop_by_hop(request, name) ||
+		if (strcasecmp(name, "host") == 0 || sbx_http_is_hop_by_hop(request, name) ||
 		    (flow->mask && evades_mask(name)))
 			continue;
 		sbx_buf_add_text(out, name);
 		sbx_buf_add_text(out, ": ");
 		if (flow->mask)
-			secrets_reveal(flow, http_value(name), out);
+			secrets_reveal(flow, sbx_http_value(name), out);
 		else
-			sbx_buf_add_text(out, http_value(name));
+			sbx_buf_add_text(out, sbx_http_value(name));
 		sbx_buf_add_text(out, "\r\n");
 	}
 	if (flow->mask)
@@ -99,7 +99,7 @@ static bool client_stays(const struct flow *flow)
 static void write_response(struct flow *flow)
 {
 	struct exchange *exchange = flow->exchange;
-	struct http *response = &exchange->response;
+	struct sbx_http *response = &exchange->response;
 	int status = response->parser.status_code;
 	SBX_FREE char *line =
 		sbx_format("HTTP/1.1 %03d %s\r\n", status, sbx_buf_text(&response->line));
@@ -108,8 +108,8 @@ static void write_response(struct flow *flow)
 	exchange->closing = !client_stays(flow);
 	sbx_buf_add_text(&head, line);
 	HTTP_EACH_HEADER(name, response)
-		if (!http_is_hop_by_hop(response, name))
-			add_header(&head, name, http_value(name));
+		if (!sbx_http_is_hop_by_hop(response, name))
+			add_header(&head, name, sbx_http_value(name));
 	add_framing(&head, response, status == 101 ? "websocket" : NULL,
 		    status < 200			  ? NULL
 		    : exchange->closing			  ? "close"
@@ -124,9 +124,9 @@ static void write_response(struct flow *flow)
 static int check_response(const struct flow *flow, struct sbx_error *err)
 {
 	const struct exchange *exchange = flow->exchange;
-	const struct http *response = &exchange->response;
+	const struct sbx_http *response = &exchange->response;
 	int codings;
-	const char *coding = http_header(response, "content-encoding", &codings);
+	const char *coding = sbx_http_header(response, "content-encoding", &codings);
 
 	if (response->parser.status_code == 101 &&
 	    (!exchange->upgrading || exchange->request.stage != HTTP_AT_END))
@@ -146,7 +146,7 @@ static int check_response(const struct flow *flow, struct sbx_error *err)
 static int take_response_head(struct flow *flow)
 {
 	struct exchange *exchange = flow->exchange;
-	struct http *response = &exchange->response;
+	struct sbx_http *response = &exchange->response;
 	int status = response->parser.status_code;
 	struct sbx_error err;
 
@@ -163,7 +163,7 @@ static int take_response_head(struct flow *flow)
 		exchange_free(flow);
 		flow->phase = tunnel_carry;
 	} else if (status < 200) {
-		http_reset(response, HTTP_RESPONSE);
+		sbx_http_reset(response, HTTP_RESPONSE);
 		return 1;
 	}
 	flow->tongue = TONGUE_NONE;
@@ -172,7 +172,7 @@ static int take_response_head(struct flow *flow)
 
 static int read_response_head(struct flow *flow)
 {
-	struct http *response = &flow->exchange->response;
+	struct sbx_http *response = &flow->exchange->response;
 	int flushed = end_flush(&flow->client), filled;
 	struct sbx_error err;
 
@@ -186,7 +186,7 @@ static int read_response_head(struct flow *flow)
 		return flow_refuse(flow, REASON_BAD_RESPONSE,
 				   "%s closed the connection without an answer", flow->host);
 	}
-	if (http_read_head(response, &flow->server.in, &err) < 0)
+	if (sbx_http_read_head(response, &flow->server.in, &err) < 0)
 		return flow_refuse(flow, REASON_BAD_RESPONSE, "%s: %s", flow->host, err.message);
 	return response->stage == HTTP_AT_HEAD ? filled || flushed : take_response_head(flow);
 }
@@ -202,14 +202,14 @@ static void add_chunk(struct sbx_buf *out, const struct sbx_buf *content)
 }
 
 /* Those that have been read, into the other's output. */
-static int pass_chunks(struct http *http, struct end *from, struct end *to, struct mask *mask,
+static int pass_chunks(struct sbx_http *http, struct end *from, struct end *to, struct mask *mask,
 		       struct sbx_error *err)
 {
 	size_t before = from->in.size;
 	SBX_BUF content = { 0 };
 	SBX_BUF masked = { 0 };
 
-	if (http_read_chunks(http, &from->in, &content, err) < 0)
+	if (sbx_http_read_chunks(http, &from->in, &content, err) < 0)
 		return -1;
 	account_pay(from->flow->source->account, (int64_t)(before - from->in.size));
 	if (mask)
@@ -220,7 +220,7 @@ static int pass_chunks(struct http *http, struct end *from, struct end *to, stru
 	return 1;
 }
 
-static int carry_chunks(struct http *http, struct end *from, struct end *to, struct mask *mask,
+static int carry_chunks(struct sbx_http *http, struct end *from, struct end *to, struct mask *mask,
 			struct sbx_error *err)
 {
 	int flushed = end_flush(to), filled;
@@ -234,7 +234,7 @@ static int carry_chunks(struct http *http, struct end *from, struct end *to, str
 }
 
 /* `err` is set where the fault is in the message itself. */
-static int carry_body(struct http *http, struct end *from, struct end *to, struct mask *mask,
+static int carry_body(struct sbx_http *http, struct end *from, struct end *to, struct mask *mask,
 		      struct sbx_error *err)
 {
 	int carried;
@@ -313,7 +313,7 @@ static int exchange_run(struct flow *flow)
 
 int exchange_start(struct flow *flow)
 {
-	struct http *request = &flow->exchange->request;
+	struct sbx_http *request = &flow->exchange->request;
 	struct sbx_error err;
 
 	if (flow->forwarding && request->parser.method == HTTP_TRACE)
@@ -324,7 +324,7 @@ int exchange_start(struct flow *flow)
 	if (request->chunked && flow->client.in.size &&
 	    pass_chunks(request, &flow->client, &flow->server, NULL, &err) < 0)
 		return flow_refuse(flow, REASON_MALFORMED, "%s", err.message);
-	http_reset(&flow->exchange->response, HTTP_RESPONSE);
+	sbx_http_reset(&flow->exchange->response, HTTP_RESPONSE);
 	flow_expect(flow, REASON_IDLE_TIMEOUT);
 	flow->phase = exchange_run;
 	return 1;
@@ -350,8 +350,8 @@ void exchange_free(struct flow *flow)
 {
 	if (!flow->exchange)
 		return;
-	http_free(&flow->exchange->request);
-	http_free(&flow->exchange->response);
+	sbx_http_free(&flow->exchange->request);
+	sbx_http_free(&flow->exchange->response);
 	free(flow->exchange);
 	flow->exchange = NULL;
 }

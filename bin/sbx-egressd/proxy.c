@@ -4,7 +4,7 @@
  */
 #include <strings.h>
 
-#include "http.h"
+#include "exchange.h"
 #include "lib/text.h"
 
 int proxy_greet(struct flow *flow)
@@ -48,8 +48,8 @@ static char *token_in(const char *credentials)
 /* Returns 1 if the request has been refused. */
 static int authenticate(struct flow *flow, const char *host, int port)
 {
-	struct http *request = &flow->exchange->request;
-	const char *credentials = http_header(request, "proxy-authorization", NULL);
+	struct sbx_http *request = &flow->exchange->request;
+	const char *credentials = sbx_http_header(request, "proxy-authorization", NULL);
 	SBX_FREE char *token = credentials ? token_in(credentials) : NULL;
 	struct source *source = flow->listener->anonymous;
 	struct sbx_error err = { .message = "this proxy needs a token" };
@@ -83,7 +83,7 @@ int proxy_refuse_head(struct flow *flow, enum reason reason, const char *message
 static int confirm_host_header(struct flow *flow, bool required)
 {
 	int count, port;
-	const char *value = http_header(&flow->exchange->request, "host", &count);
+	const char *value = sbx_http_header(&flow->exchange->request, "host", &count);
 	char host[SBX_HOST_SIZE];
 	struct sbx_error err;
 
@@ -153,7 +153,7 @@ static int route_explicit(struct flow *flow)
 static int route_pinned(struct flow *flow)
 {
 	struct exchange *exchange = flow->exchange;
-	const struct http *request = &exchange->request;
+	const struct sbx_http *request = &exchange->request;
 	char host[SBX_HOST_SIZE];
 	struct sbx_error err;
 	int port;
@@ -189,7 +189,7 @@ int proxy_request(struct flow *flow)
 {
 	struct end *client = &flow->client;
 	int flushed = end_flush(client), filled;
-	struct http *request;
+	struct sbx_http *request;
 	struct sbx_error err;
 
 	if (flushed < 0)
@@ -217,11 +217,11 @@ int proxy_request(struct flow *flow)
 				      : filled;
 	if (!flow->exchange) {
 		flow->exchange = SBX_NEW(struct exchange);
-		http_reset(&flow->exchange->request, HTTP_REQUEST);
+		sbx_http_reset(&flow->exchange->request, HTTP_REQUEST);
 		flow_expect(flow, REASON_HEADER_TIMEOUT);
 	}
 	request = &flow->exchange->request;
-	if (http_read_head(request, &client->in, &err) < 0)
+	if (sbx_http_read_head(request, &client->in, &err) < 0)
 		return proxy_refuse_head(flow, REASON_MALFORMED, err.message);
 	if (request->stage == HTTP_AT_HEAD)
 		return 1;

@@ -1,9 +1,9 @@
 /* HTTP heads and chunks. The input is tried as a request and as a response. */
-#include "bin/sbx-egressd/http.h"
+#include "lib/http/http.h"
 #include "fuzz.h"
 
 struct reading {
-	struct http http;
+	struct sbx_http http;
 	bool failed;
 	struct sbx_buf content;
 	/* How much of the input was the message's head and chunks. */
@@ -12,7 +12,7 @@ struct reading {
 
 static void reading_free(struct reading *reading)
 {
-	http_free(&reading->http);
+	sbx_http_free(&reading->http);
 	sbx_buf_free(&reading->content);
 }
 
@@ -20,7 +20,7 @@ static void reading_free(struct reading *reading)
 
 static bool wants_more(const struct reading *reading)
 {
-	const struct http *http = &reading->http;
+	const struct sbx_http *http = &reading->http;
 
 	return !reading->failed &&
 	       (http->stage == HTTP_AT_HEAD || (http->stage == HTTP_AT_BODY && http->chunked));
@@ -29,25 +29,26 @@ static bool wants_more(const struct reading *reading)
 static void read_message(struct reading *reading, llhttp_type_t type, const char *bytes,
 			 size_t size, enum fuzz_cut cut)
 {
-	struct http *http = &reading->http;
+	struct sbx_http *http = &reading->http;
 	struct sbx_error err;
 
-	http_reset(http, type);
+	sbx_http_reset(http, type);
 	while (reading->taken < size && wants_more(reading)) {
 		size_t piece = fuzz_piece(cut, bytes, size, reading->taken);
 		SBX_FREE char *copy = fuzz_copy(bytes + reading->taken, piece);
 		struct sbx_buf in = { copy, piece, copy };
 
 		while (in.size && wants_more(reading))
-			reading->failed = (http->stage == HTTP_AT_HEAD
-						   ? http_read_head(http, &in, &err)
-						   : http_read_chunks(http, &in, &reading->content,
-								      &err)) < 0;
+			reading->failed =
+				(http->stage == HTTP_AT_HEAD
+					 ? sbx_http_read_head(http, &in, &err)
+					 : sbx_http_read_chunks(http, &in, &reading->content,
+								&err)) < 0;
 		reading->taken += piece - in.size;
 	}
 }
 
-static void require_same_head(const struct http *a, const struct http *b)
+static void require_same_head(const struct sbx_http *a, const struct sbx_http *b)
 {
 	REQUIRE(fuzz_same(&a->line, &b->line));
 	REQUIRE(fuzz_same(&a->headers, &b->headers));
@@ -69,27 +70,27 @@ static void require_same(const struct reading *a, const struct reading *b)
 }
 
 /* Nothing in a head could end a line, and its length is stated once and as we understood it. */
-static void check_head(struct http *http)
+static void check_head(struct sbx_http *http)
 {
 	int lengths, codings;
-	const char *length = http_header(http, "content-length", &lengths);
+	const char *length = sbx_http_header(http, "content-length", &lengths);
 
 	REQUIRE(strcspn(sbx_buf_text(&http->line), "\r\n") == http->line.size);
 	REQUIRE(http->parser.type == HTTP_RESPONSE || !strpbrk(http->line.data, " \t"));
 	HTTP_EACH_HEADER(name, http) {
-		REQUIRE(http_value(name) < http->headers.data + http->headers.size);
+		REQUIRE(sbx_http_value(name) < http->headers.data + http->headers.size);
 		REQUIRE(name[0] && !strpbrk(name, "\r\n\t :"));
-		REQUIRE(!strpbrk(http_value(name), "\r\n"));
+		REQUIRE(!strpbrk(sbx_http_value(name), "\r\n"));
 	}
-	http_header(http, "transfer-encoding", &codings);
+	sbx_http_header(http, "transfer-encoding", &codings);
 	REQUIRE(lengths + codings <= 1 && http->chunked == codings);
 	REQUIRE(!length || (length[0] && !length[strspn(length, "0123456789")] &&
 			    strtoll(length, NULL, 10) == http->left));
-	REQUIRE(!http_is_hop_by_hop(http, "Content-Length"));
+	REQUIRE(!sbx_http_is_hop_by_hop(http, "Content-Length"));
 }
 
 /* The next hop reads what we write as we read the original. */
-static void check_written_anew(struct http *http)
+static void check_written_anew(struct sbx_http *http)
 {
 	llhttp_t *parser = &http->parser;
 	const char *line = sbx_buf_text(&http->line);
@@ -102,7 +103,7 @@ static void check_written_anew(struct http *http)
 
 	sbx_buf_add_text(&head, first);
 	HTTP_EACH_HEADER(name, http) {
-		SBX_FREE char *header = sbx_format("\r\n%s: %s", name, http_value(name));
+		SBX_FREE char *header = sbx_format("\r\n%s: %s", name, sbx_http_value(name));
 
 		sbx_buf_add_text(&head, header);
 	}

@@ -2,7 +2,7 @@
 #include <arpa/inet.h>
 #include <arpa/nameser.h>
 
-#include "bin/sbx-egressd/http.h"
+#include "bin/sbx-egressd/exchange.h"
 #include "check.h"
 #include "lib/net/guest.h"
 
@@ -91,17 +91,17 @@ static void test_many_names(void)
 
 static bool is_whole_request(const char *text)
 {
-	struct http http = { 0 };
+	struct sbx_http http = { 0 };
 	struct sbx_error err;
 	SBX_BUF content = { 0 };
 	SBX_BUF in = { 0 };
 	bool sound;
 
 	sbx_buf_add_text(&in, text);
-	http_reset(&http, HTTP_REQUEST);
-	sound = http_read_head(&http, &in, &err) == 0 &&
-		(!http.chunked || http_read_chunks(&http, &in, &content, &err) == 0);
-	http_free(&http);
+	sbx_http_reset(&http, HTTP_REQUEST);
+	sound = sbx_http_read_head(&http, &in, &err) == 0 &&
+		(!http.chunked || sbx_http_read_chunks(&http, &in, &content, &err) == 0);
+	sbx_http_free(&http);
 	return sound && http.stage == HTTP_AT_END;
 }
 

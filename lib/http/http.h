@@ -1,17 +1,15 @@
-/* HTTP/1 messages, and the exchange of one request for its response. */
+/* Reading HTTP/1 messages, with llhttp. */
 #pragma once
 
 #include <llhttp.h>
 
-#include "flow.h"
+#include "lib/error.h"
 
 #define HEAD_MAX SBX_KIB(64)
 
-/* http.c: reading a message, with llhttp. */
-
 enum http_stage { HTTP_AT_HEAD, HTTP_AT_BODY, HTTP_AT_END };
 
-struct http {
+struct sbx_http {
 	llhttp_t parser;
 	enum http_stage stage;
 	/* The target or the reason phrase; and each header's name and value, with a NUL after each.
@@ -33,36 +31,25 @@ struct http {
 };
 
 /* Starts on a new message. The zero value may be given. */
-void http_reset(struct http *http, llhttp_type_t type);
-void http_free(struct http *http);
+void sbx_http_reset(struct sbx_http *http, llhttp_type_t type);
+void sbx_http_free(struct sbx_http *http);
 /* Takes from `in`, up to the end of the head; the stage then moves on. */
-int http_read_head(struct http *http, struct sbx_buf *in, struct sbx_error *err);
+int sbx_http_read_head(struct sbx_http *http, struct sbx_buf *in, struct sbx_error *err);
 /* The same for a chunked body, whose content is added to `content`. */
-int http_read_chunks(struct http *http, struct sbx_buf *in, struct sbx_buf *content,
-		     struct sbx_error *err);
+int sbx_http_read_chunks(struct sbx_http *http, struct sbx_buf *in, struct sbx_buf *content,
+			 struct sbx_error *err);
 
 /* The name of the next header, or with NULL the first. Its value follows it. */
-const char *http_next(const struct http *http, const char *name);
-#define HTTP_EACH_HEADER(name, http) for (const char *name = NULL; (name = http_next(http, name));)
+const char *sbx_http_next(const struct sbx_http *http, const char *name);
+#define HTTP_EACH_HEADER(name, http) \
+	for (const char *name = NULL; (name = sbx_http_next(http, name));)
 
-static inline const char *http_value(const char *name)
+static inline const char *sbx_http_value(const char *name)
 {
 	return name + strlen(name) + 1;
 }
 
 /* The first value, or NULL; and how many there are, if asked. */
-const char *http_header(const struct http *http, const char *name, int *count);
+const char *sbx_http_header(const struct sbx_http *http, const char *name, int *count);
 /* Whether a header is for this hop only, by its nature or by the message's Connection. */
-bool http_is_hop_by_hop(const struct http *http, const char *name);
-
-/* exchange.c */
-
-struct exchange {
-	struct http request, response;
-	/* Where the path begins in the request's target. */
-	size_t path_at;
-	/* It asks to leave HTTP; it is not the first on the server's connection. */
-	bool upgrading, reused;
-	/* The client's connection ends after this. */
-	bool closing;
-};
+bool sbx_http_is_hop_by_hop(const struct sbx_http *http, const char *name);

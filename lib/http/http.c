@@ -2,7 +2,7 @@
  * Parses heads and chunks with llhttp. Both sides are hostile. A message whose length could be read
  * in two ways is refused, and whatever is sent on is written anew from what was parsed.
  */
-#include "http.h"
+#include "lib/http/http.h"
 
 #include <ctype.h>
 #include <strings.h>
@@ -30,14 +30,14 @@ static int on_line(llhttp_t *parser, const char *bytes, size_t size)
 			return HPE_USER;
 		}
 	}
-	sbx_buf_add(&((struct http *)parser->data)->line, bytes, size);
+	sbx_buf_add(&((struct sbx_http *)parser->data)->line, bytes, size);
 	return 0;
 }
 
 /* Trailers are dropped. */
 static int on_header(llhttp_t *parser, const char *bytes, size_t size)
 {
-	struct http *http = parser->data;
+	struct sbx_http *http = parser->data;
 
 	if (http->stage == HTTP_AT_HEAD)
 		sbx_buf_add(&http->headers, bytes, size);
@@ -46,7 +46,7 @@ static int on_header(llhttp_t *parser, const char *bytes, size_t size)
 
 static int on_header_end(llhttp_t *parser)
 {
-	struct sbx_buf *headers = &((struct http *)parser->data)->headers;
+	struct sbx_buf *headers = &((struct sbx_http *)parser->data)->headers;
 
 	while (headers->size && (headers->data[headers->size - 1] == ' ' ||
 				 headers->data[headers->size - 1] == '\t'))
@@ -55,7 +55,7 @@ static int on_header_end(llhttp_t *parser)
 }
 
 /* llhttp 8 takes any byte for the LF after a CR, and any two for the CRLF after a chunk. */
-static bool line_ends_hold(struct http *http, const char *end)
+static bool line_ends_hold(struct sbx_http *http, const char *end)
 {
 	for (; http->checked < end; http->checked++) {
 		if (http->due && *http->checked != http->due) {
@@ -69,7 +69,7 @@ static bool line_ends_hold(struct http *http, const char *end)
 
 static int on_content(llhttp_t *parser, const char *bytes, size_t size)
 {
-	struct http *http = parser->data;
+	struct sbx_http *http = parser->data;
 
 	if (!line_ends_hold(http, bytes))
 		return HPE_USER;
@@ -81,11 +81,11 @@ static int on_content(llhttp_t *parser, const char *bytes, size_t size)
 
 static int on_stage_end(llhttp_t *parser)
 {
-	((struct http *)parser->data)->stage++;
+	((struct sbx_http *)parser->data)->stage++;
 	return HPE_PAUSED;
 }
 
-void http_reset(struct http *http, llhttp_type_t type)
+void sbx_http_reset(struct sbx_http *http, llhttp_type_t type)
 {
 	static const llhttp_settings_t callbacks = {
 		.on_url = on_line,
@@ -100,19 +100,19 @@ void http_reset(struct http *http, llhttp_type_t type)
 	};
 
 	http->line.size = http->headers.size = 0;
-	*http = (struct http){ .line = http->line, .headers = http->headers };
+	*http = (struct sbx_http){ .line = http->line, .headers = http->headers };
 	llhttp_init(&http->parser, type, &callbacks);
 	http->parser.data = http;
 }
 
-void http_free(struct http *http)
+void sbx_http_free(struct sbx_http *http)
 {
 	sbx_buf_free(&http->line);
 	sbx_buf_free(&http->headers);
 }
 
 /* Returns how much it took. */
-static ssize_t parse(struct http *http, struct sbx_buf *in, struct sbx_error *err)
+static ssize_t parse(struct sbx_http *http, struct sbx_buf *in, struct sbx_error *err)
 {
 	llhttp_errno_t status;
 	size_t taken;
@@ -129,13 +129,13 @@ static ssize_t parse(struct http *http, struct sbx_buf *in, struct sbx_error *er
 	return (ssize_t)taken;
 }
 
-static int find_framing(struct http *http, struct sbx_error *err)
+static int find_framing(struct sbx_http *http, struct sbx_error *err)
 {
 	const llhttp_t *parser = &http->parser;
 	int codings, lengths;
-	const char *coding = http_header(http, "transfer-encoding", &codings);
+	const char *coding = sbx_http_header(http, "transfer-encoding", &codings);
 
-	http_header(http, "content-length", &lengths);
+	sbx_http_header(http, "content-length", &lengths);
 	if (parser->http_major != 1)
 		return sbx_fail(err, SBX_INVALID_REQUEST, "only HTTP/1.0 and 1.1 are spoken here");
 	if (codings + lengths > 1 || parser->content_length > INT64_MAX ||
@@ -150,11 +150,11 @@ static int find_framing(struct http *http, struct sbx_error *err)
 					"not valid HTTP: a header's name");
 		if (strcasecmp(name, "connection") != 0)
 			continue;
-		if (strlen(http->connection) + strlen(http_value(name)) + 2 >
+		if (strlen(http->connection) + strlen(sbx_http_value(name)) + 2 >
 		    sizeof(http->connection))
 			return sbx_fail(err, SBX_LIMIT_EXCEEDED,
 					"its Connection header is too long");
-		stpcpy(stpcpy(strchr(http->connection, '\0'), http_value(name)), ",");
+		stpcpy(stpcpy(strchr(http->connection, '\0'), sbx_http_value(name)), ",");
 	}
 	http->chunked = coding;
 	http->endless = parser->type == HTTP_RESPONSE && !coding && !lengths;
@@ -166,7 +166,7 @@ static int find_framing(struct http *http, struct sbx_error *err)
 	return 0;
 }
 
-int http_read_head(struct http *http, struct sbx_buf *in, struct sbx_error *err)
+int sbx_http_read_head(struct sbx_http *http, struct sbx_buf *in, struct sbx_error *err)
 {
 	ssize_t taken = in->size ? parse(http, in, err) : 0;
 
@@ -178,28 +178,28 @@ int http_read_head(struct http *http, struct sbx_buf *in, struct sbx_error *err)
 	return http->stage == HTTP_AT_HEAD ? 0 : find_framing(http, err);
 }
 
-int http_read_chunks(struct http *http, struct sbx_buf *in, struct sbx_buf *content,
-		     struct sbx_error *err)
+int sbx_http_read_chunks(struct sbx_http *http, struct sbx_buf *in, struct sbx_buf *content,
+			 struct sbx_error *err)
 {
 	http->content = content;
 	return parse(http, in, err) < 0 ? -1 : 0;
 }
 
-const char *http_next(const struct http *http, const char *name)
+const char *sbx_http_next(const struct sbx_http *http, const char *name)
 {
-	const char *next = name ? http_value(http_value(name)) : http->headers.data;
+	const char *next = name ? sbx_http_value(sbx_http_value(name)) : http->headers.data;
 
 	return http->headers.size && next < http->headers.data + http->headers.size ? next : NULL;
 }
 
-const char *http_header(const struct http *http, const char *wanted, int *count)
+const char *sbx_http_header(const struct sbx_http *http, const char *wanted, int *count)
 {
 	const char *first = NULL;
 	int found = 0;
 
 	HTTP_EACH_HEADER(name, http)
 		if (strcasecmp(name, wanted) == 0 && !found++)
-			first = http_value(name);
+			first = sbx_http_value(name);
 	if (count)
 		*count = found;
 	return first;
@@ -215,7 +215,7 @@ static bool lists(const char *list, const char *word)
 	return false;
 }
 
-bool http_is_hop_by_hop(const struct http *http, const char *name)
+bool sbx_http_is_hop_by_hop(const struct sbx_http *http, const char *name)
 {
 	for (size_t i = 0; i < SBX_COUNT(hop_by_hop); i++)
 		if (strcasecmp(name, hop_by_hop[i]) == 0)
