@@ -54,6 +54,13 @@ out_bin_sbx_authz_SOURCES = bin/sbx-authz/authz.h bin/sbx-authz/ceiling.c \
 	bin/sbx-authz/check.c bin/sbx-authz/decide.c bin/sbx-authz/judge.c bin/sbx-authz/main.c \
 	bin/sbx-authz/policy.c bin/sbx-authz/reach.c bin/sbx-authz/tokens.c
 
+bin_PROGRAMS += out/bin/sbx-cdprelay
+out_bin_sbx_cdprelay_SOURCES = bin/sbx-cdprelay/cdprelay.h bin/sbx-cdprelay/handshake.c \
+	bin/sbx-cdprelay/main.c bin/sbx-cdprelay/relay.c bin/sbx-cdprelay/roster.c \
+	bin/sbx-cdprelay/visit.c
+out_bin_sbx_cdprelay_LDADD = lib/libhttp.a $(LLHTTP_LIBS) $(LDADD)
+EXTRA_out_bin_sbx_cdprelay_DEPENDENCIES = $(llhttp_objects)
+
 bin_PROGRAMS += out/bin/sbx-cp
 out_bin_sbx_cp_SOURCES = bin/sbx-cp/main.c
 

@@ -2,6 +2,8 @@
 #include "lib/sock.h"
 
 #include <grp.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <pwd.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
@@ -87,6 +89,21 @@ int sbx_sock_receive_pair(int fd, int pair[2])
 	/* Even one alone has been opened here, and is the caller's to close. */
 	memcpy(pair, CMSG_DATA(&control.header), control.header.cmsg_len - CMSG_LEN(0));
 	return control.header.cmsg_len == CMSG_LEN(2 * sizeof(int)) ? 0 : -1;
+}
+
+int sbx_sock_listen_loopback(int *port, struct sbx_error *err)
+{
+	struct sockaddr_in address = { AF_INET, htons(*port), { htonl(INADDR_LOOPBACK) } };
+	SBX_FD int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) < 0 ||
+	    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int)) < 0 ||
+	    bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
+	    listen(fd, SOMAXCONN) < 0 ||
+	    getsockname(fd, (struct sockaddr *)&address, &(socklen_t){ sizeof(address) }) < 0)
+		return sbx_fail_errno(err, "listen on 127.0.0.1:%d", *port);
+	*port = ntohs(address.sin_port);
+	return sbx_fd_take(&fd);
 }
 
 int sbx_sock_activated(void)

@@ -9,6 +9,8 @@
 /* Both give a non-blocking socket, or -1 with errno. Listening replaces what was at the path. */
 int sbx_sock_listen(const char *path, mode_t mode);
 int sbx_sock_connect(const char *path);
+/* TCP on 127.0.0.1, at *port or with 0 at a free one, which it sets. The socket blocks. */
+int sbx_sock_listen_loopback(int *port, struct sbx_error *err);
 /* The listening socket that systemd passed, or -1. */
 int sbx_sock_activated(void);
 

@@ -1,6 +1,4 @@
 /* sbx-port: reaches a server inside a computer, from a port on our loopback or from stdio. */
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <signal.h>
 #include <sys/prctl.h>
 
@@ -8,6 +6,7 @@
 #include "lib/client/client.h"
 #include "lib/file.h"
 #include "lib/paths.h"
+#include "lib/sock.h"
 
 static int parse_port(const char *word, int least)
 {
@@ -45,21 +44,6 @@ static int carry_stdio(const char *id, int port, bool socket, struct sbx_error *
 	return call.write_errno == EPIPE || call.write_errno == ECONNRESET ? 0 : -1;
 }
 
-static int listen_on(int *port, struct sbx_error *err)
-{
-	struct sockaddr_in address = { AF_INET, htons(*port), { htonl(INADDR_LOOPBACK) } };
-	SBX_FD int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-
-	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) < 0 ||
-	    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int)) < 0 ||
-	    bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
-	    listen(fd, SOMAXCONN) < 0 ||
-	    getsockname(fd, (struct sockaddr *)&address, &(socklen_t){ sizeof(address) }) < 0)
-		return sbx_fail_errno(err, "listen on 127.0.0.1:%d", *port);
-	*port = ntohs(address.sin_port);
-	return sbx_fd_take(&fd);
-}
-
 /* Each connection is a call of its own, in a process of its own that ends with us. */
 static int forward(const char *id, const char *port, int listener, struct sbx_error *err)
 {
@@ -94,7 +78,7 @@ static int run(const struct sbx_invocation *invocation, struct sbx_error *err)
 	/* A refusal is told now. The server may start later, or take only one connection. */
 	if (sbx_client_call(connect_call(id, port, true), NULL, err) < 0)
 		return -1;
-	listener = listen_on(&local_port, err);
+	listener = sbx_sock_listen_loopback(&local_port, err);
 	if (listener < 0)
 		return -1;
 	printf("127.0.0.1:%d\n", local_port);

@@ -27,7 +27,7 @@ struct pending {
 	void *data;
 };
 
-static int greet(struct sbx_rpc *rpc, struct sbx_error *err)
+int sbx_client_greet(struct sbx_rpc *rpc, struct sbx_error *err)
 {
 	if (rpc->conn)
 		return 0;
@@ -47,7 +47,7 @@ static int greet(struct sbx_rpc *rpc, struct sbx_error *err)
 
 int sbx_client_connect(struct sbx_error *err)
 {
-	return greet(&router, err);
+	return sbx_client_greet(&router, err);
 }
 
 /* With `stream`, opens a second connection to the same sbx-devd. It lives as long as `calls`. */
@@ -199,7 +199,7 @@ static void on_stream_done(void *data, jv reply)
 static int stream_ask(struct sbx_client_stream *stream, struct sbx_rpc *rpc, jv *call, jv *reply,
 		      struct sbx_error *err)
 {
-	if (greet(rpc, err) < 0)
+	if (sbx_client_greet(rpc, err) < 0)
 		return -1;
 	*reply = sbx_rpc_ask(rpc, jv_copy(*call));
 	if (!take_leave(*reply, call, &stream->call_id))

@@ -16,6 +16,8 @@ extern struct sbx_client_settings sbx_client;
 
 /* Connects, starting the services if need be. Calls do this themselves. */
 int sbx_client_connect(struct sbx_error *err);
+/* The same for a connection of the caller's own. */
+int sbx_client_greet(struct sbx_rpc *rpc, struct sbx_error *err);
 /* Consumes the call. `done` gets a reply, never an absent one, and perhaps before this returns. */
 void sbx_client_send(jv call, sbx_rpc_done *done, void *data);
 /* Consumes the call, and waits. *result, if asked for, is the caller's. */
