@@ -94,6 +94,9 @@ than 100 MiB, and sends up to 256 MiB.
 The client runs outside the computer, and parses what a hostile browser may
 send it. Paths in CDP, as of uploads and downloads, are the computer's.
 
+A connection counts as open until the browser, too, has closed it, which that of
+a paused computer does not.
+
 Of the connections that have not yet sent a head, the newest 128 are kept.
 
 *ls* and *revoke* go by the unix user, whatever *SBX_TOKEN* is, and are not

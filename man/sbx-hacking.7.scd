@@ -128,7 +128,7 @@ Each header says how its module is used. _libcore.a_ is _lib/\*.c_:
 
 _lib/client/_ is for commands, _lib/service/_ (configuration, SQLite, SHA-256)
 for services, _lib/net/_ for hosts, rules and addresses, _lib/ids/_ for user ids,
-_lib/helper/_ for the programs to which *sbx-devd* hands a tool,
+_lib/http/_ for reading HTTP, _lib/helper/_ for the programs to which *sbx-devd* hands a tool,
 and _lib/tree/_ for trees of files. The wire's limits are in _lib/limits.h_. A program keeps only
 the libraries that it uses, since start-up is most of what a client costs.
 

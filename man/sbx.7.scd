@@ -16,6 +16,8 @@ program named sbx, but one for each job:
 :  make, pause, copy and remove computers; pools and mounts
 |  *sbx-exec*(1), *sbx-cp*(1), *sbx-port*(1)
 :  commands, files and ports
+|  *sbx-cdprelay*(1)
+:  a computer's browser, for Playwright and Puppeteer
 |  *sbx-image*(1)
 :  pull, import and export images
 |  *sbx-browser*(1), *sbx-desktop*(1), *sbx-cdprelay*(1)

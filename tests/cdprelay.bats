@@ -18,6 +18,7 @@ setup_file() {
 # The computer's browser stays from one test to the next.
 teardown() {
 	local pid
+	rm -f "$SBX_HOME/etc/policy.jq"
 	sbx-cdprelay ls --json | jq -r .urlId | xargs -r -n 1 sbx-cdprelay revoke || true
 	for pid in "${started[@]}"; do
 		kill -KILL "$pid" 2>/dev/null || true
@@ -53,7 +54,7 @@ pretend() {
 	mkdir -p "$SBX_HOME/run"
 	echo '{"port":9222,"path":"/devtools/browser/a-1"}' >result
 	head_of "$SWITCH" "${UPGRADE[@]}" 'Sec-WebSocket-Accept: yes' >answer
-	background env -C "$PWD" node "$BATS_TEST_DIRNAME/clients/cdp-router.js" pretence/run/route.sock
+	background node "$BATS_TEST_DIRNAME/clients/cdp-router.js" pretence/run/route.sock
 	eventually test -S pretence/run/route.sock
 	relay "$ID" "$@"
 }
@@ -156,9 +157,9 @@ connections() {
 @test "a policy that changes its mind refuses the next connection" {
 	relay box
 	echo '.tool != "cdp"' >"$SBX_HOME/etc/policy.jq"
-	run enter 502
-	rm "$SBX_HOME/etc/policy.jq"
-	same "$status" 0
+	enter 502
+	has "$heard" policy_denied
+	holds "$(records --computer "$ID")" 'any(.tool == "cdp" and .verdict == "deny")'
 }
 
 @test "web pages, other hosts, wrong secrets and other requests are refused, and nothing is called" {
@@ -257,7 +258,7 @@ connections() {
 }
 
 @test "an expired URL takes no connection, and its relay ends with the last one" {
-	pretend --ttl 2s
+	pretend --ttl 3s
 	enter 101
 	shut() { ! (dial) 2>/dev/null; }
 	eventually shut

@@ -69,8 +69,8 @@ clean-local:
 EXTRA_DIST += tests .clang-format .clang-tidy .eslintrc.json
 # A build in the checkout leaves its own files among the tests.
 dist-hook:
-	find "$(distdir)/tests" \( -name '*.o' -o -name .deps -o -name .dirstamp \) -prune \
-		-exec rm -rf {} +
+	find "$(distdir)/tests" \( -name '*.o' -o -name .deps -o -name .dirstamp \
+		-o -name node_modules \) -prune -exec rm -rf {} +
 
 with_build = SBX_BUILD="$(abs_builddir)" PATH="$(abs_builddir)/out/bin:$$PATH"
 
@@ -84,9 +84,10 @@ check-full: all $(check_PROGRAMS)
 bench: all $(check_PROGRAMS)
 	$(with_build) $(srcdir)/tests/bench/run $(BENCH)
 
-c_files = $(shell cd $(srcdir) && find bin lib man tests -name '*.[ch]')
+c_files = $(shell cd $(srcdir) && find bin lib man tests -name node_modules -prune -o \
+	-name '*.[ch]' -print)
 scripts = $(shell cd $(srcdir) && grep -rlE '^#!.*(sh|bats)$$|^# shellcheck shell=' \
-	quickstart .ci systemd tests)
+	--exclude-dir=node_modules quickstart .ci systemd tests)
 
 lint: $(addprefix tidy/,$(filter %.c,$(c_files)))
 	cd $(srcdir) && clang-format --dry-run --Werror $(c_files)
