@@ -278,12 +278,12 @@ connections() {
 }
 
 @test "a computer's path and port are checked before anything is sent" {
-	local result
+	local lie
 	pretend
-	for result in '{}' '{port: 9222, path: "x"}' '{port: 9222, path: "/ HTTP/1.1\r\nX: y"}' \
+	for lie in '{}' '{port: 9222, path: "x"}' '{port: 9222, path: "/ HTTP/1.1\r\nX: y"}' \
 		'{port: 9222, path: "/a\u0000b"}' '{port: 9222, path: ("/" * 257)}' '{port: 9222, path: ["/"]}' \
 		'{port: 65536, path: "/"}' '{port: "9222", path: "/"}'; do
-		jq -nc "$result" >result
+		jq -nc "$lie" >result
 		enter 502
 	done
 	[ ! -e asked ]

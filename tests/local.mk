@@ -84,15 +84,16 @@ check-full: all $(check_PROGRAMS)
 bench: all $(check_PROGRAMS)
 	$(with_build) $(srcdir)/tests/bench/run $(BENCH)
 
-c_files = $(shell cd $(srcdir) && find bin lib man tests -name node_modules -prune -o \
-	-name '*.[ch]' -print)
+files_named = $(shell cd $(srcdir) && find bin lib man tests -name node_modules -prune -o \
+	-name '$(1)' -print)
+c_files = $(call files_named,*.[ch])
 scripts = $(shell cd $(srcdir) && grep -rlE '^#!.*(sh|bats)$$|^# shellcheck shell=' \
 	--exclude-dir=node_modules quickstart .ci systemd tests)
 
 lint: $(addprefix tidy/,$(filter %.c,$(c_files)))
 	cd $(srcdir) && clang-format --dry-run --Werror $(c_files)
 	cd $(srcdir) && shellcheck --external-sources $(scripts)
-	cd $(srcdir) && NODE_PATH=/usr/share/nodejs eslint --format unix tests
+	cd $(srcdir) && NODE_PATH=/usr/share/nodejs eslint --format unix $(call files_named,*.js)
 
 tidy/%: $(BUILT_SOURCES)
 	@clang-tidy --quiet $(srcdir)/$* -- -std=gnu11 $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) 2>/dev/null
