@@ -135,7 +135,7 @@ connections() {
 	client playwright move down 100
 	client puppeteer move down 100
 	# Chromium itself takes no message of 100 MiB or more.
-	client puppeteer move up "$([[ ${SBX_TEST_FULL:-} ]] && echo 99 || echo 8)"
+	client puppeteer move up 99
 	peak_below "$relay_pid" 16
 }
 

@@ -1,6 +1,5 @@
 // cdp.js playwright|puppeteer WORK URL [ARG...]: an unmodified CDP client, which does one of the
 // works below and prints what came of it.
-/* global performance */
 "use strict";
 const crypto = require("crypto");
 
