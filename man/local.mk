@@ -2,6 +2,7 @@
 pages = out/share/man
 man1_MANS = $(patsubst %,$(pages)/man1/sbx-%.1,audit authz cp devd egressd exec image port route run \
 	services spawn)
+man1_MANS += $(pages)/man1/sbx-browser.1
 man1_MANS += $(pages)/man1/sbx-cdprelay.1
 man5_MANS = $(patsubst %,$(pages)/man5/%.5,sbx-policy sbx-template sbx.json)
 man7_MANS = $(patsubst %,$(pages)/man7/%.7,sbx sbx-changes sbx-hacking sbx-performance sbx-protocol \

@@ -71,6 +71,7 @@ shows() {
 @test "the examples of sbx(7)" { examples sbx.7; }
 @test "the examples of sbx-audit(1)" { examples sbx-audit.1; }
 @test "the examples of sbx-authz(1)" { examples sbx-authz.1; }
+@test "the examples of sbx-browser(1)" { need chromium-headless-shell && examples sbx-browser.1; }
 @test "the examples of sbx-cdprelay(1)" { examples sbx-cdprelay.1; }
 @test "the examples of sbx-changes(7)" { examples sbx-changes.7; }
 @test "the examples of sbx-cp(1)" { examples sbx-cp.1; }
