@@ -44,7 +44,7 @@ relay() {
 	[[ $url =~ ^ws://(127\.0\.0\.1:([0-9]+))(/([0-9a-f]{16})/([0-9a-f]{64}))$ ]]
 	host=${BASH_REMATCH[1]} port=${BASH_REMATCH[2]} path=${BASH_REMATCH[3]}
 	url_id=${BASH_REMATCH[4]} secret=${BASH_REMATCH[5]}
-	relay_pid=$(sbx-cdprelay ls --json | jq -e --arg id "$url_id" 'select(.urlId == $id).pid')
+	relay_pid=$(sbx-cdprelay ls --json | jq -se --arg id "$url_id" 'map(select(.urlId == $id))[0].pid')
 }
 
 # The stand-in, which is honest until its files are changed.
