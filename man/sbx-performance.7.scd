@@ -178,6 +178,16 @@ Machine: AMD EPYC, 2 cores, 24 GiB, Linux 7.3.0-fc-v793, cgroup v1; a virtual ma
 :  podman 4777 ms
 :  0.247
 :  <= 0.5
+|  100 MiB from the browser
+:  41.3 MiB/s
+:  direct 41.7 MiB/s
+:  0.992
+:  >= 0.9
+|  16 MiB to the browser
+:  23.5 MiB/s
+:  direct 23.1 MiB/s
+:  1.02
+:  >= 0.9
 
 # METHOD
 
@@ -253,6 +263,11 @@ needs; a missing peer is skipped.
 	sockets. There are 10000 idle tunnels, or as many as the limit on open
 	files allows. The transparent rows run inside a computer, against its
 	plain proxy port.
+
+*relay*
+	One CDP message to or from puppeteer-core, through *sbx-cdprelay* and
+	straight to the same Chromium from within the computer's network namespace;
+	5 rounds. Both times include making and parsing the message.
 
 # SEE ALSO
 
