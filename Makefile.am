@@ -68,7 +68,10 @@ out_bin_sbx_browser_SOURCES = bin/sbx-browser/action.c bin/sbx-browser/browser.h
 	bin/sbx-browser/events.c bin/sbx-browser/frame.c bin/sbx-browser/main.c \
 	bin/sbx-browser/navigate.c bin/sbx-browser/profile.c bin/sbx-browser/screencast.c \
 	bin/sbx-browser/screenshot.c bin/sbx-browser/session.c bin/sbx-browser/settle.c \
-	bin/sbx-browser/tab.c bin/sbx-browser/target.c
+	bin/sbx-browser/tab.c bin/sbx-browser/target.c bin/sbx-browser/describe.c \
+	bin/sbx-browser/element.h bin/sbx-browser/fields.c bin/sbx-browser/input.c \
+	bin/sbx-browser/keys.c bin/sbx-browser/pointer.c bin/sbx-browser/script.c \
+	bin/sbx-browser/snapshot.c
 
 bin_PROGRAMS += out/bin/sbx-cp
 out_bin_sbx_cp_SOURCES = bin/sbx-cp/main.c
@@ -153,16 +156,24 @@ out_bin_sbx_changes_SOURCES = bin/sbx-changes/apply.c bin/sbx-changes/bundle.c b
 	bin/sbx-changes/save.c bin/sbx-changes/select.c lib/client/changes.h
 out_bin_sbx_changes_LDADD = $(LDADD) $(GIT_LIBS)
 
+# Makes a C string of the files.
+embed = $(AM_V_GEN)$(MKDIR_P) out && $(SED) 's/["\\?]/\\&/g; s/.*/"&\\n"/' $^ >$@
+
 BUILT_SOURCES = $(patsubst %,out/%-template.h,default browser desktop)
 out/%-template.h: etc/templates/%.json
-	$(AM_V_GEN)$(MKDIR_P) out && $(SED) 's/["\\]/\\&/g; s/.*/"&\\n"/' $< >$@
+	$(embed)
+
+# One script, in which a file may use at once what those before it define.
+BUILT_SOURCES += out/page-script.h
+out/page-script.h: $(patsubst %,bin/sbx-browser/page/%.js,dom roles names tree print aim fields serve)
+	$(embed)
 
 # Where the distribution ships llhttp as sources, they are compiled as they are.
 out/llhttp/%.o: $(LLHTTP_SOURCE_DIR)/%.c
 	$(AM_V_CC)$(MKDIR_P) $(@D) && $(CC) $(LLHTTP_CFLAGS) $(CFLAGS) -w -c -o $@ $<
 
 CLEANFILES = $(BUILT_SOURCES) $(llhttp_objects)
-EXTRA_DIST = CHANGELOG.md LICENSE README.md quickstart etc
+EXTRA_DIST = CHANGELOG.md LICENSE README.md quickstart etc bin/sbx-browser/page
 
 policiesdir = $(docdir)/policies
 policies_DATA = etc/policies/no-local.jq etc/policies/read-only.jq etc/policies/small-computers.jq

@@ -15,7 +15,14 @@
 #define PIXELS(name, required_) \
 	{ name, SBX_INTEGER, "In pixels.", .required = (required_), .audited = true, \
 	  .min = -100000, .max = 100000 }
-#define POINT PIXELS("x", true), PIXELS("y", true)
+#define PLACE REF(false), PIXELS("x", false), PIXELS("y", false)
+#define SOUGHT(required_) { "text", SBX_STRING, "In any case.", .required = (required_) }
+#define READING \
+	REF(false), { "urls", SBX_BOOL, "Show where links lead." }, \
+	{ "maxBytes", SBX_BYTES, "The most to return; by default 40K.", .min = 1, \
+	  .max = SBX_DATA_MAX }, \
+	{ "offset", SBX_BYTES, "A nextOffset, to read on." }, TIMEOUT
+#define EXCERPT "snapshot, truncated, totalBytes, nextOffset, url, title"
 #define DISTANCE PIXELS("dx", false), PIXELS("dy", false)
 
 const struct sbx_action sbx_browser_actions[] = {
@@ -24,25 +31,38 @@ const struct sbx_action sbx_browser_actions[] = {
 		     SIDE("height", "By default 800."), TIMEOUT), SBX_CAP_BROWSER },
 	{ "browser", "navigate", "Go to an address.", PAGE, SBX_PARAMS(URL(true), TIMEOUT), TAB },
 	{ "browser", "back", "Go back.", PAGE, SBX_PARAMS(TIMEOUT), TAB },
-	{ "browser", "snapshot", "Describe the page.", "snapshot",
-	  SBX_PARAMS({ "maxBytes", SBX_BYTES, "The most to return.", .max = SBX_DATA_MAX }), TAB },
-	{ "browser", "find", "Search the snapshot.", NULL,
-	  SBX_PARAMS(TYPED("text", "What to find.")), TAB },
-	{ "browser", "click", "Click an element.", NULL, SBX_PARAMS(REF(true)), TAB },
-	{ "browser", "hover", "Point at an element.", NULL, SBX_PARAMS(REF(true)), TAB },
-	{ "browser", "type", "Type into an element.", NULL,
-	  SBX_PARAMS(REF(true), TYPED("text", "What to type.")), TAB },
-	{ "browser", "press", "Press a key.", NULL, SBX_PARAMS(TYPED("key", "The key.")), TAB },
-	{ "browser", "select", "Choose from a list.", NULL,
-	  SBX_PARAMS(REF(true), { "values", SBX_STRING, "The options.", SBX_LIST }), TAB },
-	{ "browser", "scroll", "Scroll.", NULL, SBX_PARAMS(REF(false), DISTANCE), TAB },
-	{ "browser", "upload", "Give files to an input.", NULL,
-	  SBX_PARAMS(REF(true), { "paths", SBX_PATH, "The files.", SBX_LIST, .audited = true }),
+	{ "browser", "snapshot", "Describe the page as a tree, with refs for its elements.", EXCERPT,
+	  SBX_PARAMS({ "interactive", SBX_BOOL, "Only the controls." }, READING), TAB },
+	{ "browser", "find", "The lines of the snapshot that hold a text.", "matches, " EXCERPT,
+	  SBX_PARAMS(SOUGHT(true), READING), TAB },
+	{ "browser", "click", "Click an element, or a point of the last screenshot.", PAGE,
+	  SBX_PARAMS(PLACE, { "button", SBX_CHOICE, "By default left.",
+			      .choices = SBX_CHOICES("left", "middle", "right") },
+		     { "count", SBX_INTEGER, "2 for a double click.", .min = 1, .max = 3 },
+		     TIMEOUT), TAB },
+	{ "browser", "hover", "Point at an element, or a point of the last screenshot.", PAGE,
+	  SBX_PARAMS(PLACE, TIMEOUT), TAB },
+	{ "browser", "type", "Replace a field's text.", "value, " PAGE,
+	  SBX_PARAMS(REF(true), TYPED("text", "What to type."),
+		     { "append", SBX_BOOL, "Keep what it holds." },
+		     { "submit", SBX_BOOL, "Then press Enter." }, TIMEOUT), TAB },
+	{ "browser", "press", "Press a key.", PAGE,
+	  SBX_PARAMS({ "key", SBX_STRING, "Such as Enter or Control+a.", .required = true },
+		     REF(false), TIMEOUT), TAB },
+	{ "browser", "select", "Choose from a <select>.", "values, " PAGE,
+	  SBX_PARAMS(REF(true), { "values", SBX_STRING, "The options' texts or values.", SBX_LIST },
+		     TIMEOUT), TAB },
+	{ "browser", "scroll", "Scroll the page or an element; with only a ref, to it.",
+	  "scrollX, scrollY, maxScrollY, " PAGE, SBX_PARAMS(REF(false), DISTANCE, TIMEOUT), TAB },
+	{ "browser", "upload", "Give files to an input.", PAGE,
+	  SBX_PARAMS(REF(true), { "paths", SBX_PATH, "The files, by absolute paths.", SBX_LIST,
+				  .required = true, .audited = true }, TIMEOUT),
 	  SBX_CAP_FILE | TAB },
 	{ "browser", "evaluate", "Evaluate JavaScript, and await a promise.", "value, " PAGE,
 	  SBX_PARAMS(TYPED("expression", "The code."), TIMEOUT), TAB },
-	{ "browser", "wait", "Wait for text to show.", NULL,
-	  SBX_PARAMS({ "text", SBX_TEXT, "The text." }, { "timeoutMs", SBX_MS, "How long." }), TAB },
+	{ "browser", "wait", "Wait for text to show; without one, for timeoutMs.", PAGE,
+	  SBX_PARAMS(SOUGHT(false), { "gone", SBX_BOOL, "Wait for it to go instead." }, TIMEOUT),
+	  TAB },
 	{ "browser", "screenshot", "Take a picture of the page.",
 	  "imageBase64, mimeType, width, height, scale, truncated, url, title",
 	  SBX_PARAMS({ "fullPage", SBX_BOOL, "All of it, not only what is in view." },

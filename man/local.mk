@@ -6,7 +6,7 @@ man1_MANS += $(pages)/man1/sbx-browser.1
 man1_MANS += $(pages)/man1/sbx-cdprelay.1
 man5_MANS = $(patsubst %,$(pages)/man5/%.5,sbx-policy sbx-template sbx.json)
 man7_MANS = $(patsubst %,$(pages)/man7/%.7,sbx sbx-changes sbx-hacking sbx-performance sbx-protocol \
-	sbx-security)
+	sbx-security sbx-snapshot)
 man8_MANS = $(pages)/man8/provider-native.8
 
 noinst_PROGRAMS += out/man/reference

@@ -94,6 +94,7 @@ lint: $(addprefix tidy/,$(filter %.c,$(c_files)))
 	cd $(srcdir) && clang-format --dry-run --Werror $(c_files)
 	cd $(srcdir) && shellcheck --external-sources $(scripts)
 	cd $(srcdir) && NODE_PATH=/usr/share/nodejs eslint --format unix $(call files_named,*.js)
+	tsc --project $(srcdir)/bin/sbx-browser/page
 
 tidy/%: $(BUILT_SOURCES)
 	@clang-tidy --quiet $(srcdir)/$* -- -std=gnu11 $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) 2>/dev/null

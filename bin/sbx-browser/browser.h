@@ -31,6 +31,8 @@ struct frame {
 	uint64_t document;
 	/* The execution context of WORLD_NAME in this document, or 0 until someone makes it. */
 	int64_t world;
+	/* The ref of its element in its parent, once a snapshot has been through it. */
+	char owner_ref[CDP_ID_SIZE];
 };
 
 struct tab {
@@ -55,6 +57,8 @@ struct tab {
 	 */
 	double shot_scale;
 	bool shot_full_page;
+	/* The number in the latest ref, of any of its documents. */
+	int64_t refs_given;
 	jv console;
 	int64_t console_dropped;
 	struct screencast *screencast;
