@@ -4,7 +4,7 @@ AM_CPPFLAGS = -I$(srcdir) -I$(builddir)/out -include config.h -D_FORTIFY_SOURCE=
 	-DSBX_BINDIR='"$(bindir)"' -DSBX_LIBEXECDIR='"$(pkglibexecdir)"' \
 	-DSBX_SYSCONFDIR='"$(sysconfdir)"' \
 	$(UV_CFLAGS) $(SQLITE_CFLAGS) $(CRYPTO_CFLAGS) $(SECCOMP_CFLAGS) $(NET_CFLAGS) $(LLHTTP_CFLAGS) \
-	$(IMAGE_CFLAGS)
+	$(IMAGE_CFLAGS) $(DESKTOP_CFLAGS)
 # Tables leave out the members that are zero.
 AM_CFLAGS = -std=gnu11 -Wall -Wextra -Wno-missing-field-initializers -Wshadow -Wformat=2 \
 	-Wstrict-prototypes -Wmissing-prototypes $(WERROR) -fstack-protector-strong \
@@ -75,6 +75,14 @@ out_bin_sbx_browser_SOURCES = bin/sbx-browser/action.c bin/sbx-browser/browser.h
 
 bin_PROGRAMS += out/bin/sbx-cp
 out_bin_sbx_cp_SOURCES = bin/sbx-cp/main.c
+
+bin_PROGRAMS += out/bin/sbx-desktop
+out_bin_sbx_desktop_SOURCES = bin/sbx-desktop/chord.c bin/sbx-desktop/desktop.h \
+	bin/sbx-desktop/display.c bin/sbx-desktop/focus.c bin/sbx-desktop/input.c \
+	bin/sbx-desktop/keymap.c bin/sbx-desktop/launch.c bin/sbx-desktop/main.c \
+	bin/sbx-desktop/png.c bin/sbx-desktop/screenshot.c bin/sbx-desktop/settle.c \
+	bin/sbx-desktop/view.c bin/sbx-desktop/windows.c bin/sbx-desktop/xvfb.c
+out_bin_sbx_desktop_LDADD = $(LDADD) $(DESKTOP_LIBS)
 
 bin_PROGRAMS += out/bin/sbx-devd
 out_bin_sbx_devd_SOURCES = bin/sbx-devd/activity.c bin/sbx-devd/backlog.c \

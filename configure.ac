@@ -19,6 +19,7 @@ PKG_CHECK_MODULES([CRYPTO], [libcrypto >= 3.0])
 PKG_CHECK_MODULES([SECCOMP], [libseccomp >= 2.5])
 PKG_CHECK_MODULES([NET], [libssl libcares libpsl libidn2 libnftnl libmnl])
 PKG_CHECK_MODULES([IMAGE], [libcurl >= 7.84 libarchive >= 3.6 libisal libzstd])
+PKG_CHECK_MODULES([DESKTOP], [xcb xcb-res xcb-shm xcb-xkb xcb-xtest xkbcommon libisal])
 PKG_CHECK_MODULES([GIT], [libgit2 >= 1.5])
 dnl Debian 12 has llhttp's sources, and no library.
 PKG_CHECK_MODULES([LLHTTP], [libllhttp >= 8], [], [

@@ -1,6 +1,6 @@
 # With out/bin on PATH, man finds these too.
 pages = out/share/man
-man1_MANS = $(patsubst %,$(pages)/man1/sbx-%.1,audit authz cp devd egressd exec image port route run \
+man1_MANS = $(patsubst %,$(pages)/man1/sbx-%.1,audit authz cp desktop devd egressd exec image port route run \
 	services spawn)
 man1_MANS += $(pages)/man1/sbx-browser.1
 man1_MANS += $(pages)/man1/sbx-cdprelay.1

@@ -75,6 +75,7 @@ shows() {
 @test "the examples of sbx-cdprelay(1)" { examples sbx-cdprelay.1; }
 @test "the examples of sbx-changes(7)" { examples sbx-changes.7; }
 @test "the examples of sbx-cp(1)" { examples sbx-cp.1; }
+@test "the examples of sbx-desktop(1)" { need Xvfb && need xterm && examples sbx-desktop.1; }
 @test "the examples of sbx-devd(1)" { examples sbx-devd.1; }
 @test "the examples of sbx-egressd(1)" { offline examples sbx-egressd.1; }
 @test "the examples of sbx-exec(1)" { examples sbx-exec.1; }

@@ -16,7 +16,7 @@
 	"/etc/{alternatives,ld.so.cache,ssl/certs,ssl/openssl.cnf,pki/ca-trust/extracted,"   \
 	"pki/tls/certs,ca-certificates/extracted,crypto-policies/back-ends,fonts,protocols," \
 	"chromium.d,services,mime.types,debian_version,inputrc,terminfo,java-*-openjdk/"     \
-	"[cjlnps]*,python3*}"
+	"[cjlnps]*,python3*,X11/app-defaults}"
 
 #define FILE_MAX SBX_MIB(16)
 
