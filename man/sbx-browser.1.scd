@@ -42,7 +42,8 @@ a caller without that capability can only close it.
 
 A tab runs one action at a time, in the order of arrival. *timeoutMs* counts
 from arrival. At a timeout the action's navigation is stopped, and so is a
-script that keeps the page from answering.
+script that keeps the page from answering. A Chromium that is then silent for
+30 s is ended.
 
 An action waits for what it caused. It waits until the timeout for a new
 document to be parsed. It then waits for up to 2 s for the rest of the load,

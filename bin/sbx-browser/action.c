@@ -222,6 +222,8 @@ static void take_turn(void *data)
 		action_fail(action, &err);
 		return;
 	}
+	if (action->kind->reads)
+		tab_refresh(tab);
 	action->phase = ACTION_RUNNING;
 	action->kind->start(action);
 }
@@ -269,6 +271,7 @@ static void on_deadline(void *data)
 		action_answer(action);
 		return;
 	}
+	chromium_probe();
 	if (action->phase != ACTION_QUEUED)
 		tab_unblock(action->tab, action->effects.navigated);
 	action_refuse(action, SBX_TIMEOUT, "%s after %lld ms",

@@ -50,6 +50,8 @@ struct tab {
 	bool ready, crashed;
 	/* The main frame is loading; and has yet to parse its document. */
 	bool loading, parsing;
+	/* How many of tab_refresh() are under way. */
+	int refreshing;
 	/* Tabs that can script each other may share a thread, which one's dialog stops. */
 	uint64_t family;
 	jv url, title, dialog;
@@ -113,7 +115,7 @@ struct action_kind {
 	/* The size of action->state, which starts as zeroes; and what frees its members. */
 	size_t state_size;
 	void (*release)(struct action *action);
-	/* It causes nothing, so nothing is waited for. Its url and title are the last known. */
+	/* It causes nothing, so nothing is waited for. */
 	bool reads;
 	/* It does not need the page to be running. */
 	bool despite_dialog, despite_crash;
@@ -130,6 +132,8 @@ struct effects {
 	bool navigated;
 	int status, popups_due;
 	char popup[CDP_ID_SIZE], download[CDP_ID_SIZE];
+	/* The popup was given an address, which it starts for before we can listen. */
+	bool popup_loads;
 	bool download_due;
 };
 
@@ -216,8 +220,8 @@ void settle_check_all(struct session *session);
 void settle_expect_navigation(struct action *action);
 /* A frame has loaded or gone, or a request has ended. */
 void settle_note_end(struct tab *tab, const char *id);
-/* The opener may be unknown, and the target is NULL for a popup that was refused. */
-void settle_note_popup(struct session *session, struct tab *opener, const char *target);
+/* The opener may be unknown, and the popup is NULL if it was refused. */
+void settle_note_popup(struct session *session, struct tab *opener, struct tab *popup);
 event_handler on_navigation_requested, on_loading_started, on_loading_stopped, on_document_parsed,
 	on_request_sent, on_response, on_request_ended, on_window_open;
 
@@ -226,6 +230,8 @@ event_handler on_navigation_requested, on_loading_started, on_loading_stopped, o
 extern bool chromium_wants_port;
 /* Launches it unless it is running. Commands may be sent at once. */
 int chromium_ensure(struct sbx_error *err);
+/* Ends it if it does not answer, so that the next `open` starts another. */
+void chromium_probe(void);
 void chromium_stop(void);
 sbx_handler chromium_endpoint;
 
@@ -261,6 +267,8 @@ struct tab *tab_new(struct session *session, struct sbx_error *err);
 void tab_name(struct tab *tab);
 /* Takes the url and the title, where `page` has them. */
 void tab_note(struct tab *tab, jv page);
+/* Asks the browser for the title, which it knows even while the page is stuck. */
+void tab_refresh(struct tab *tab);
 /* Both fail its actions. Only the second closes its page. */
 void tab_free(struct tab *tab, const struct sbx_error *why);
 void tab_close(struct tab *tab, const struct sbx_error *why);
@@ -278,7 +286,7 @@ sbx_handler browser_close_tab;
 void tab_make_page(struct tab *tab);
 void tab_resize(struct tab *tab);
 void target_close(const char *target);
-event_handler on_target_attached, on_target_detached, on_target_changed, on_target_crashed;
+event_handler on_target_attached, on_target_detached, on_target_crashed;
 
 /* frame.c */
 

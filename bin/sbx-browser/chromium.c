@@ -7,7 +7,7 @@
 #include "lib/file.h"
 #include "lib/net/guest.h"
 
-#define LAUNCH_TIMEOUT_MS SBX_SECONDS(30)
+#define SILENCE_MAX_MS SBX_SECONDS(30)
 #define LISTENING "DevTools listening on ws://127.0.0.1:"
 
 bool chromium_wants_port;
@@ -44,6 +44,7 @@ static const char *const flags[] = {
 	"--disable-domain-reliability",
 	"--disable-extensions",
 	"--disable-field-trial-config",
+	"--disable-auto-reload",
 	"--disable-sync",
 	"--disable-quic",
 	"--no-pings",
@@ -188,7 +189,7 @@ static void on_lost(void *unused)
 		on_log(unused, 0);
 	if (chromium.answered)
 		sbx_error_set(&why, SBX_OUTCOME_UNKNOWN,
-			      "the browser crashed or was closed, and its sessions are gone; "
+			      "the browser crashed, hung or was closed, and its sessions are gone; "
 			      "open another");
 	else
 		sbx_error_set(&why, SBX_INTERNAL, "Chromium did not start: %s",
@@ -196,11 +197,17 @@ static void on_lost(void *unused)
 	end(&why);
 }
 
-static void on_first_answer(void *unused, jv result, const struct sbx_error *err)
+static void on_answer(void *unused, jv result, const struct sbx_error *err)
 {
 	(void)unused, (void)result, (void)err;
 	chromium.answered = true;
 	sbx_timer_stop(&chromium.deadline);
+}
+
+void chromium_probe(void)
+{
+	cdp_send(NULL, "Browser.getVersion", jv_invalid(), on_answer, NULL);
+	sbx_timer_ensure(&chromium.deadline, SILENCE_MAX_MS, on_lost, NULL);
 }
 
 static pid_t start(const char *program, const char *profile, const int fds[5],
@@ -219,11 +226,6 @@ static pid_t start(const char *program, const char *profile, const int fds[5],
 	if (chromium_wants_port)
 		argv[count++] = port;
 	return sbx_child_start(argv, fds, 5, err);
-}
-
-static jv pages_only(void)
-{
-	return JV_ARRAY(SBX_OBJECT({ "type", jv_string("page") }));
 }
 
 int chromium_ensure(struct sbx_error *err)
@@ -253,15 +255,14 @@ int chromium_ensure(struct sbx_error *err)
 	chromium.pid = pid;
 	sbx_watch_open(&chromium.log, sbx_fd_take(&log[0]), on_log, NULL);
 	sbx_watch_set(&chromium.log, SBX_READABLE);
-	sbx_timer_start(&chromium.deadline, LAUNCH_TIMEOUT_MS, on_lost, NULL);
+	sbx_timer_start(&chromium.deadline, SILENCE_MAX_MS, on_lost, NULL);
 	cdp_open(sbx_fd_take(&replies[0]), sbx_fd_take(&commands[1]), on_lost);
 	/* A new page waits for us, so that not even a popup's first script goes unseen. */
 	cdp_send(NULL, "Target.setAutoAttach",
 		 SBX_OBJECT({ "autoAttach", jv_true() }, { "waitForDebuggerOnStart", jv_true() },
-			    { "flatten", jv_true() }, { "filter", pages_only() }),
-		 on_first_answer, NULL);
-	cdp_tell(NULL, "Target.setDiscoverTargets",
-		 SBX_OBJECT({ "discover", jv_true() }, { "filter", pages_only() }));
+			    { "flatten", jv_true() },
+			    { "filter", JV_ARRAY(SBX_OBJECT({ "type", jv_string("page") })) }),
+		 on_answer, NULL);
 	return 0;
 }
 

@@ -29,7 +29,6 @@ static const struct {
 	{ "Runtime.exceptionThrown", on_exception },
 	{ "Target.attachedToTarget", on_target_attached },
 	{ "Target.detachedFromTarget", on_target_detached },
-	{ "Target.targetInfoChanged", on_target_changed },
 };
 
 event_handler *event_find(const char *method, size_t size)

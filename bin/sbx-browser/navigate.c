@@ -3,9 +3,12 @@
 
 #include "bin/sbx-browser/browser.h"
 
+#define EGRESS_HINT "; does the computer's egress allow this host?"
+
 static const struct {
 	const char *text;
 	enum sbx_code code;
+	const char *hint;
 } load_errors[] = {
 	/* A download or an empty answer; and a page of the server's that says what went wrong. */
 	{ "ERR_ABORTED", SBX_OK },
@@ -17,6 +20,9 @@ static const struct {
 	{ "ACCESS_DENIED", SBX_PERMISSION_DENIED },
 	{ "ERR_CERT", SBX_PERMISSION_DENIED },
 	{ "ERR_TUNNEL", SBX_PERMISSION_DENIED },
+	/* This is how a refusal of the egress looks to a client of TLS. */
+	{ "ERR_SSL_PROTOCOL_ERROR", SBX_PERMISSION_DENIED, EGRESS_HINT },
+	{ "ERR_NAME_NOT_RESOLVED", SBX_NOT_FOUND, EGRESS_HINT },
 	{ "", SBX_NOT_FOUND },
 };
 
@@ -54,8 +60,8 @@ static void on_navigated(void *data, jv result, const struct sbx_error *err)
 		i++;
 	/* It settles all the same, so that the next action does not meet the error page coming. */
 	if (problem && load_errors[i].code)
-		sbx_error_set(&action->failure, load_errors[i].code, "the page did not load: %s",
-			      problem);
+		sbx_error_set(&action->failure, load_errors[i].code, "the page did not load: %s%s",
+			      problem, load_errors[i].hint ?: "");
 	action->effects.download_due = sbx_json_flag(result, "isDownload");
 	action_finish(action, jv_invalid());
 }

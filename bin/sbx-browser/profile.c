@@ -8,6 +8,14 @@
 
 #define PREFIX "/tmp/sbx-browser-"
 
+/* The full Chromium's connections that no switch turns off, such as its look for captive portals.
+ */
+static const char preferences[] = "{\"alternate_error_pages\": {\"enabled\": false},"
+				  "\"credentials_enable_service\": false,"
+				  "\"net\": {\"network_prediction_options\": 2},"
+				  "\"safebrowsing\": {\"enabled\": false},"
+				  "\"search\": {\"suggest_enabled\": false}}";
+
 static char path[sizeof(PREFIX "XXXXXX")];
 static int lock_fd = -1;
 
@@ -20,7 +28,7 @@ static int remove_entry(const char *name, const struct stat *status, int type, s
 
 static void remove_folder(const char *folder)
 {
-	nftw(folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+	nftw(folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
 }
 
 static int lock(const char *folder)
@@ -57,7 +65,9 @@ const char *profile_make(struct sbx_error *err)
 	strcpy(path, PREFIX "XXXXXX");
 	/* The mark comes after the lock: without it, a folder is never taken for abandoned. */
 	if (mkdtemp(path) && (lock_fd = lock(path)) >= 0 &&
-	    sbx_file_write(lock_fd, "sbx-profile", O_CREAT, "") == 0)
+	    sbx_file_write(lock_fd, "sbx-profile", O_CREAT, "") == 0 &&
+	    mkdirat(lock_fd, "Default", 0700) == 0 &&
+	    sbx_file_write(lock_fd, "Default/Preferences", O_CREAT, preferences) == 0)
 		return path;
 	sbx_error_set_errno(err, "make a folder for Chromium in /tmp");
 	profile_remove();

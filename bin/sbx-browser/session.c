@@ -182,16 +182,36 @@ int browser_close(struct sbx_request *request, struct sbx_error *err)
 	return sbx_reply(request, jv_object());
 }
 
+static void list_tabs(void *data, jv unused, const struct sbx_error *lost)
+{
+	struct sbx_request *request = data;
+	struct sbx_error err;
+	struct session *session = session_of_request(request, &err);
+	struct tab *tab;
+	jv tabs;
+
+	(void)unused;
+	if (!session) {
+		sbx_refuse(request, lost ?: &err);
+		return;
+	}
+	tabs = jv_array();
+	TAILQ_FOREACH(tab, &session->tabs, link)
+		sbx_json_append(&tabs, tab_describe(tab));
+	sbx_reply(request, SBX_OBJECT({ "tabs", tabs }));
+}
+
 int browser_tabs(struct sbx_request *request, struct sbx_error *err)
 {
 	struct session *session = session_of_request(request, err);
 	struct tab *tab;
-	jv tabs;
 
 	if (!session)
 		return -1;
-	tabs = jv_array();
 	TAILQ_FOREACH(tab, &session->tabs, link)
-		sbx_json_append(&tabs, tab_describe(tab));
-	return sbx_reply(request, SBX_OBJECT({ "tabs", tabs }));
+		tab_refresh(tab);
+	/* The browser answers in order, so the titles are in by then. */
+	cdp_send(NULL, "Browser.getVersion", jv_invalid(), list_tabs, request);
+	chromium_probe();
+	return 0;
 }

@@ -25,7 +25,8 @@ static bool awaits_more(const struct action *action)
 	const struct tab *popup = tab_of_frame(effects->popup);
 
 	return sbx_json_size(effects->awaited) || effects->popups_due > 0 ||
-	       (popup && (!popup->ready || popup->loading) && !jv_is_valid(popup->dialog)) ||
+	       (popup && (!popup->ready || popup->loading || popup->refreshing) &&
+		!jv_is_valid(popup->dialog)) ||
 	       (effects->download_due && !*effects->download) ||
 	       download_running(action->tab->session, effects->download);
 }
@@ -163,7 +164,7 @@ void settle_expect_navigation(struct action *action)
 	await(action->tab, action->tab->target);
 }
 
-void settle_note_popup(struct session *session, struct tab *opener, const char *target)
+void settle_note_popup(struct session *session, struct tab *opener, struct tab *popup)
 {
 	struct tab *tab;
 
@@ -173,7 +174,10 @@ void settle_note_popup(struct session *session, struct tab *opener, const char *
 
 		if (action && (opener ? tab == opener : action->effects.popups_due > 0)) {
 			action->effects.popups_due--;
-			cdp_id_copy(action->effects.popup, target);
+			if (popup) {
+				cdp_id_copy(action->effects.popup, popup->target);
+				popup->loading = action->effects.popup_loads;
+			}
 			settle_check(tab);
 			return;
 		}
@@ -182,10 +186,13 @@ void settle_note_popup(struct session *session, struct tab *opener, const char *
 
 void on_window_open(const struct event *event)
 {
+	const char *url = sbx_json_text(event->params, "url") ?: "";
 	struct action *action = action_current(event->tab);
 
-	if (action)
-		action->effects.popups_due++;
+	if (!action)
+		return;
+	action->effects.popups_due++;
+	action->effects.popup_loads = *url && !sbx_after(url, "about:");
 }
 
 void on_navigation_requested(const struct event *event)
@@ -198,7 +205,7 @@ void on_navigation_requested(const struct event *event)
 	else if (action && sbx_equal(disposition, "download"))
 		action->effects.download_due = true;
 	else if (action && !action->effects.popups_due)
-		action->effects.popups_due = 1;
+		on_window_open(event);
 }
 
 void on_loading_started(const struct event *event)
@@ -222,8 +229,11 @@ void on_loading_stopped(const struct event *event)
 	const char *id = sbx_json_text(event->params, "frameId");
 	struct tab *tab = event->tab;
 
-	if (sbx_equal(id, tab->target))
+	if (sbx_equal(id, tab->target)) {
 		tab->loading = tab->parsing = false;
+		if (!action_current(tab))
+			tab_refresh(tab);
+	}
 	settle_note_end(tab, id);
 	settle_check_all(tab->session);
 }

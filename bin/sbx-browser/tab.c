@@ -25,6 +25,27 @@ void tab_note(struct tab *tab, jv page)
 		sbx_json_replace(&tab->title, text_clipped(sbx_json_get(page, "title"), TITLE_MAX));
 }
 
+static void on_history(void *data, jv history, const struct sbx_error *err)
+{
+	size_t index = (size_t)sbx_json_integer(history, "currentIndex", 0);
+	jv entry = sbx_json_at(sbx_json_get(history, "entries"), index);
+	SBX_JSON page = SBX_OBJECT({ "title", sbx_json_copy(entry, "title") });
+	struct tab *tab = data;
+
+	(void)err;
+	tab->refreshing--;
+	tab_note(tab, page);
+	settle_check_all(tab->session);
+}
+
+void tab_refresh(struct tab *tab)
+{
+	if (!tab->ready)
+		return;
+	tab->refreshing++;
+	cdp_send(tab->cdp, "Page.getNavigationHistory", jv_invalid(), on_history, tab);
+}
+
 void tab_name(struct tab *tab)
 {
 	sbx_handle_make(tab->handle, "tabId", tab->session->scope);

@@ -90,7 +90,9 @@ static struct tab *tab_for_page(struct session *session, jv info)
 	tab = tab_new(session, &err);
 	if (tab && opener && sbx_json_flag(info, "canAccessOpener"))
 		tab->family = opener->family;
-	settle_note_popup(session, opener, tab ? sbx_json_text(info, "targetId") : NULL);
+	if (tab)
+		cdp_id_copy(tab->target, sbx_json_text(info, "targetId"));
+	settle_note_popup(session, opener, tab);
 	return tab;
 }
 
@@ -125,7 +127,7 @@ void on_target_detached(const struct event *event)
 
 	if (tab && sbx_equal(tab->cdp, cdp)) {
 		/* An action that has done its part may well have closed the page. */
-		if (action && action->phase != ACTION_RUNNING) {
+		if (action && action->phase != ACTION_RUNNING && !action->kind->opens) {
 			sbx_json_set(&action->result, "closed", jv_true());
 			action_answer(action);
 		}
@@ -142,20 +144,6 @@ void on_target_detached(const struct event *event)
 	}
 	sbx_error_set(&why, SBX_STALE_REF, "the frame has gone");
 	cdp_abandon(cdp, &why);
-}
-
-void on_target_changed(const struct event *event)
-{
-	jv info = sbx_json_get(event->params, "targetInfo");
-	struct tab *tab = tab_of_frame(sbx_json_text(info, "targetId"));
-	const char *title = sbx_json_text(info, "title");
-
-	/* Chromium gives a page without a title a part of its address. */
-	if (tab && title && !strstr(sbx_json_text(info, "url") ?: "", title)) {
-		SBX_JSON page = SBX_OBJECT({ "title", sbx_json_copy(info, "title") });
-
-		tab_note(tab, page);
-	}
 }
 
 void on_target_crashed(const struct event *event)
