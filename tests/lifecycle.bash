@@ -65,6 +65,13 @@ fill() {
 	pool_shows "$1" ".replicas == $2 and .readyReplicas == $2"
 }
 
+# claim POOL [OPTION...]: sets $id to a computer that was waiting there.
+claim() {
+	pool_shows "$1" '.readyReplicas > 0'
+	id=$(sbx-spawn create "${@:2}")
+	shows "$id" ".pool == \"$1\""
+}
+
 # The ids of the computers that are ready in pools.
 waiting() { sql spawn "SELECT computerId FROM computers WHERE state = 'idle' ORDER BY seq"; }
 

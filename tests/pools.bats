@@ -4,13 +4,6 @@
 
 load lifecycle
 
-# claim POOL [OPTION...]: sets $id to a computer that was waiting there.
-claim() {
-	pool_shows "$1" '.readyReplicas > 0'
-	id=$(sbx-spawn create "${@:2}")
-	shows "$id" ".pool == \"$1\""
-}
-
 # cold [OPTION...]: sets $id to a computer that was not.
 cold() {
 	id=$(sbx-spawn create "$@")

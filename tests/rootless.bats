@@ -78,7 +78,7 @@ images() { as_user bats --filter-tags essential project/tests/image{,-pull,-run}
 }
 
 lifecycle() {
-	as_user bats --filter-tags essential project/tests/{templates,pools,lifecycle,snapshots,mounts}.bats
+	as_user bats --filter-tags essential project/tests/{templates,pools,lifecycle,snapshots,mounts,helpers}.bats
 }
 
 @test "the lifecycle holds for a user with one id" {
