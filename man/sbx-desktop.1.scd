@@ -11,7 +11,7 @@ sbx-desktop - the screen, pointer and keyboard of a computer
 # DESCRIPTION
 
 Does the actions of the tool *desktop* on an X11 display. *sbx-devd*(1) starts
-it at the first such call, within the computer's limits, and passes it the calls
+it when it is needed, within the computer's limits, and passes it the calls
 that it has checked. The computer needs the capability *desktop*, which the
 template *desktop* has. *sbx-protocol*(7) lists the arguments of each action.
 
@@ -22,8 +22,8 @@ program that has the keyboard to handle it.
 ## The display
 
 In a sandbox the display is an Xvfb of 1280 by 800 pixels, which listens on no
-TCP port. It starts at the first *desktop* call, or when a pool makes the
-computer. From then on commands of the tool *shell* can open windows on it too.
+TCP port. It starts with the computer, so commands of the tool *shell* can open
+windows on it too.
 Xvfb comes from the computer's image, or for the image *host* from the host; the
 package is *xvfb*.
 

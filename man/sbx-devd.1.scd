@@ -48,7 +48,7 @@ Services send an *op* in place of a tool:
 	once a call has come.
 
 *warm*
-	Starts the browser and the display that it has the capabilities for.
+	Starts the browser, the display or both, as *capabilities* says.
 
 *idle*
 	Answers when no call has run for *ms*.

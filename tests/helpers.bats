@@ -42,7 +42,7 @@ pid_of() { inside "pgrep -o -f '^[^ ]*$1'"; }
 	need chromium-headless-shell
 	origin_start
 	fill ready 1 --template browser
-	claim ready --allow "a.test:$HTTP_PORT" --allow-private 127.0.0.0/8
+	claim ready --warmpool ready --allow "a.test:$HTTP_PORT" --allow-private 127.0.0.0/8
 	chromium=$(pid_of chromium)
 	call browser.open "$id" "{url: \"http://a.test:$HTTP_PORT/echo\"}"
 	gave '.status == 200'
@@ -71,6 +71,17 @@ pid_of() { inside "pgrep -o -f '^[^ ]*$1'"; }
 	pid_of Xvfb
 	call desktop.launch "$id" '{argv: ["sh", "-c", "echo $WORD >word"]}'
 	soon says 'cat word' claimed
+}
+
+@test "a first command finds the display, also after a stop" {
+	need Xvfb
+	need xdpyinfo
+	id=$(sbx-spawn create --template desktop)
+	contains "$(inside xdpyinfo)" 1280x800
+	sbx-spawn stop "$id"
+	sbx-spawn start "$id"
+	contains "$(inside xdpyinfo)" 1280x800
+	not pid_of chromium
 }
 
 @test "the port tool does not reach the debugging port" {

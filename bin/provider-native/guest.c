@@ -122,8 +122,7 @@ int guest_make(struct sbx_error *err)
 	}
 	for (const char *const *name = SBX_CHOICES("sbx-devd", "sbx-browser", "sbx-desktop"); *name;
 	     name++)
-		if (add_program(fds[1], *name, err) < 0 &&
-		    (err->code != SBX_NOT_FOUND || sbx_equal(*name, "sbx-devd")))
+		if (add_program(fds[1], *name, err) < 0)
 			return -1;
 	if (fsconfig(fds[0], FSCONFIG_SET_FLAG, "ro", NULL, 0) < 0 ||
 	    fsconfig(fds[0], FSCONFIG_CMD_RECONFIGURE, NULL, NULL, 0) < 0)

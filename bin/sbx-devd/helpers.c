@@ -195,11 +195,14 @@ struct warming {
 static void warm_next(void *data, jv reply)
 {
 	struct warming *warming = data;
+	unsigned wanted =
+		devd_capabilities &
+		sbx_capabilities_parse(sbx_json_get(warming->request->call, "capabilities"));
 	struct helper *end = helpers + SBX_COUNT(helpers);
 	struct sbx_error err;
 
 	while (sbx_json_flag(reply, "ok") && warming->next < end &&
-	       !(warming->next->needs & devd_capabilities))
+	       !(warming->next->needs & wanted))
 		warming->next++;
 	if (!sbx_json_flag(reply, "ok") || warming->next == end) {
 		sbx_answer(warming->request, reply_or_loss(warming->next - 1, reply));

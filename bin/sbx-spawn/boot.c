@@ -130,16 +130,23 @@ static int judge_setup(struct task *task, struct sbx_error *err)
 			sbx_json_text(task->computer->row, "template"), ending);
 }
 
-/* So that a claim finds the browser and the display running. */
+/*
+ * So that a claim finds the browser running, and a first command the display. Outside a pool a
+ * failure is left for the first desktop call to explain.
+ */
 static int warm_helpers(struct task *task, struct sbx_error *err)
 {
-	unsigned capabilities =
-		sbx_capabilities_parse(computer_planned(task->computer, "capabilities"));
+	bool pooled = task->computer->pool;
+	unsigned wanted = sbx_capabilities_parse(computer_planned(task->computer, "capabilities")) &
+			  (SBX_CAP_DESKTOP | (pooled ? SBX_CAP_BROWSER | SBX_CAP_CDP : 0));
 
-	if (!task->computer->pool ||
-	    !(capabilities & (SBX_CAP_BROWSER | SBX_CAP_CDP | SBX_CAP_DESKTOP)))
+	if (!wanted)
 		return STEP_DONE;
-	return task_ask_device(task, SBX_OBJECT({ "op", jv_string("warm") }), WARM_MS, err);
+	sbx_json_set(&task->args, "regardless", sbx_json_of_flag(!pooled));
+	return task_ask_device(task,
+			       SBX_OBJECT({ "op", jv_string("warm") },
+					  { "capabilities", sbx_capabilities_list(wanted) }),
+			       WARM_MS, err);
 }
 
 static int mark_ready(struct task *task, struct sbx_error *err)
@@ -225,8 +232,8 @@ static int tell_device(struct task *task, struct sbx_error *err)
 }
 
 const struct recipe adopting = {
-	STEPS(hold, change_limits, close_egress, open_egress, tell_device, watch_record_command,
-	      mark_ready),
+	STEPS(hold, change_limits, close_egress, open_egress, tell_device, warm_helpers,
+	      watch_record_command, mark_ready),
 	discard,
 };
 
@@ -266,8 +273,9 @@ static void stop_again(struct task *task, const struct sbx_error *cause)
 				      { "graceMs", jv_number(0) }));
 }
 
-static const struct recipe starting = { STEPS(start_again, reach, watch_record_command, mark_ready),
-					stop_again };
+static const struct recipe starting = {
+	STEPS(start_again, reach, warm_helpers, watch_record_command, mark_ready), stop_again
+};
 
 int computer_start(struct sbx_request *request, struct sbx_error *err)
 {
