@@ -27,7 +27,8 @@ arguments, and *sbx-browser*(1) covers sessions, tabs and navigation.
 
 A line holds a role, a name in JSON's quotes, states in brackets, a ref, and after a
 colon the element's text or value. Its children follow, indented. Roles are those of
-WAI-ARIA, with *text*, *iframe*, *canvas*, *audio* and *video* besides.
+WAI-ARIA, with *text*, *iframe*, *canvas*, *audio* and *video* besides. An empty
+field whose hint is not its name has a *- /placeholder:* line.
 
 [[ *State*
 :[ *Meaning*
@@ -75,7 +76,7 @@ may be written to mislead a model. The value of a password field is never shown.
 
 *wait* {text, gone, timeoutMs}
 	Returns once *find* would find *text*, or with *gone* once it would not, even across
-	navigations. After *timeoutMs*, 30 s by default, the error is *timeout*. Without
+	navigations. The tab's other calls queue behind it. After *timeoutMs*, 30 s by default, the error is *timeout*. Without
 	*text* it lets *timeoutMs* pass.
 
 # REFS
@@ -139,6 +140,7 @@ same error. An element of the wrong kind is *invalid_request*.
 - *select*, and *type* into a date, time, colour or range, send *input* and *change* events
   whose *isTrusted* is false.
 - A file input that is never put into the document cannot be given files.
+- The content of <object> and <embed> is not read.
 - A frame that is rotated or skewed cannot be aimed into.
 
 # SEE ALSO

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # The browser's snapshots, and its actions on elements.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154
 
 load common
 load machine
@@ -50,6 +50,8 @@ is() { page_has "$1" ". == $2"; }
 # reads: $tree, less its refs, is the standard input.
 reads() { diff -u - <(sed -E 's/ \[ref=\w+\]//' <<<"$tree"); }
 
+frame_is_left_out() { look && [[ $tree == *'# This frame did not answer.'* ]]; }
+
 real_pages() {
 	serve_form
 	[[ -d $DOCS ]] || lacking python3.11-doc
@@ -85,7 +87,8 @@ real_pages() {
 		<p hidden>no</p><p style="visibility: hidden">no <b style="visibility: visible">yes</b></p>
 		<details><summary>More</summary>no</details>
 		<label><input type=checkbox checked disabled> Tick</label>
-		<input aria-label=Word value=abc><div onclick="">Act</div><pre>a
+		<input aria-label=Word value=abc><input aria-label=Day placeholder=DD>
+		<input type=submit aria-label=Search value=Go><div onclick="">Act</div><pre>a
  b</pre>'
 	reads <<-'EOF'
 		- heading "One two" [level=2]
@@ -97,6 +100,9 @@ real_pages() {
 		  - button "More"
 		- checkbox "Tick" [checked] [disabled]
 		- textbox "Word": abc
+		- textbox "Day":
+		  - /placeholder: DD
+		- button "Search": Go
 		- generic [clickable]: Act
 		- text: "a\n b"
 	EOF
@@ -107,6 +113,9 @@ real_pages() {
 		- button "More"
 		- checkbox "Tick" [checked] [disabled]
 		- textbox "Word": abc
+		- textbox "Day":
+		  - /placeholder: DD
+		- button "Search": Go
 		- generic [clickable]: Act
 	EOF
 }
@@ -220,6 +229,26 @@ real_pages() {
 	refused stale_ref
 }
 
+@test "a frame without scripts works, and one that hangs is left out" {
+	page busy.html '<script>onmessage = () => { for (const end = Date.now() + 4000; Date.now() < end; ); }</script>'
+	show "<iframe sandbox srcdoc='<label><input type=checkbox>Tick</label>'></iframe>
+		<iframe src=$OTHER_SITE/busy.html></iframe><p>After</p>"
+	did click Tick
+	is 'frames[1].postMessage(1, "*"), 1' 1
+	eventually frame_is_left_out
+	has "$tree" '[checked]'
+	has "$tree" After
+}
+
+@test "a page nested very deeply, and a very long text, lose no words" {
+	show '<p id=long></p><script>long.append("word ".repeat(30000));
+		let at = document.body;
+		for (let i = 0; i < 900; i++) (at = at.appendChild(document.createElement("section"))).ariaLabel = "s";
+		at.append("Bottom")</script>'
+	has "$tree" Bottom
+	same "$(grep -o word <<<"$tree" | wc -l)" 30000
+}
+
 @test "controls in open and closed shadow roots are shown and work" {
 	show '<x-open>Slotted</x-open><x-shut></x-shut><script>
 		const define = (tag, mode, html) => customElements.define(tag, class extends HTMLElement {
@@ -289,6 +318,13 @@ real_pages() {
 	has "$tree" Item
 	browse click '{x: 300, y: 200}'
 	is at '[300, 200]'
+	browse screenshot '{maxSide: 640}'
+	browse click '{x: 300, y: 200}'
+	is at '[600, 400]'
+	is 'document.body.style.height = "3000px", onclick = (event) => (at = event.pageY), 1' 1
+	browse screenshot '{fullPage: true, maxSide: 4096}'
+	browse click '{x: 300, y: 2500}'
+	is at 2500
 	for args in '{}' '{x: 1}' '{ref: "e1", x: 1, y: 1}' '{x: 90000, y: 1}'; do
 		browse click "$args"
 		refused invalid_request
@@ -402,4 +438,7 @@ real_pages() {
 	gave '.url | endswith("form.html")'
 	browse wait '{text: "Mind the gap"}'
 	gave '.title == "Order"'
+	local before=$EPOCHREALTIME
+	browse wait '{timeoutMs: 200}'
+	gave "now - $before >= 0.2"
 }

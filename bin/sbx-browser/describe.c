@@ -91,7 +91,7 @@ static void read_frame(struct action *action, struct frame *frame)
 
 	if (sbx_json_has(description->part, "parent"))
 		sbx_json_set(&args, "ref", jv_invalid());
-	sbx_json_set(&args, "indent", jv_number(sbx_json_integer(description->part, "indent", 0)));
+	sbx_json_set(&args, "indent", sbx_json_copy(description->part, "indent"));
 	sbx_json_set(&args, "room", sbx_json_of_integer(DESCRIPTION_MAX - description->text.size));
 	sbx_json_set(&args, "probe", jv_bool(description->probes++ < PROBES_MAX));
 	script_call(action, frame, "describe", args, on_frame_read);

@@ -85,7 +85,7 @@ function focused() {
 const isShown = (element) => element.checkVisibility({ visibilityProperty: true });
 
 /** @param {Element} element */
-const labelsOf = (element) => [.../** @type {HTMLInputElement} */ (element.labels ?? [])];
+const labelsOf = (element) => Array.from(/** @type {HTMLInputElement} */ (element).labels ?? []);
 
 /** @param {string} text */
 const squeeze = (text) => text.replace(/[\s\p{Cc}]+/gu, ' ').trim();

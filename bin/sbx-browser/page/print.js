@@ -92,24 +92,42 @@ function printLine(sheet, line) {
 }
 
 /**
+ * The key and value of a line such as "- /url: /about".
+ * @param {Item} item
+ * @param {boolean} urls
+ */
+function propertyOf({ element, role, name, acts, children }, urls) {
+	if (!acts) return null;
+	const url = role === 'link' && urls && attribute(element, 'href');
+	if (url) return ['url', url];
+	const hint =
+		!children.length && role !== 'link' && squeeze(attribute(element, 'placeholder') ?? '');
+	return hint && hint !== name ? ['placeholder', hint] : null;
+}
+
+/**
  * @param {Sheet} sheet
  * @param {Item} item
  * @param {string} indent
  */
 function printItem(sheet, item, indent) {
 	const { element, role, name, children } = item;
-	const url = sheet.urls && role === 'link' && attribute(element, 'href');
+	const property = propertyOf(item, sheet.urls);
 	let line = `${indent}- ${role}`;
 	if (name) line += ` ${harmless(shortened(name, NAME_MAX), true)}`;
 	line += item.states;
 	if (item.hasRef) line += ` [ref=${refOf(element)}]`;
 	const [first, second] = children;
-	if (!url && !second && typeof first === 'string' && first.length <= NAME_MAX) {
+	if (!property && !second && typeof first === 'string' && first.length <= NAME_MAX) {
 		printLine(sheet, `${line}: ${harmless(first)}`);
 		return;
 	}
-	printLine(sheet, url || first || role === 'iframe' ? `${line}:` : line);
-	if (url) printLine(sheet, `${indent}  - /url: ${harmless(shortened(url, NAME_MAX))}`);
+	printLine(sheet, property || first || role === 'iframe' ? `${line}:` : line);
+	if (property)
+		printLine(
+			sheet,
+			`${indent}  - /${property[0]}: ${harmless(shortened(property[1], NAME_MAX))}`,
+		);
 	if (role === 'iframe' && sheet.room > 0) {
 		sheet.parts.push(sheet.text, { ref: refOf(element), indent: indent.length + 2 });
 		sheet.text = '';
@@ -141,9 +159,9 @@ let hosts = [];
 /**
  * Describes this frame, or one element of it. With `probe` it also fills `hosts`.
  * @param {{ref?: string, text?: string, interactive?: boolean, urls?: boolean, probe?: boolean,
- *     indent: number, room: number}} args
+ *     indent?: number, room: number}} args
  */
-function describe({ ref, text = '', interactive, urls = false, probe, indent, room }) {
+function describe({ ref, text = '', interactive, urls = false, probe, indent = 0, room }) {
 	const search = { sought: squeeze(text).toLowerCase(), matches: 0 };
 	const tree = readTree(ref ? elementOf(ref) : document.documentElement, search.sought);
 	hosts = probe ? tree.hosts.slice(0, HOSTS_MAX) : [];

@@ -46,7 +46,6 @@ const TAG_ROLES = byTag({
 	button: 'button summary',
 	canvas: 'canvas',
 	cell: 'td',
-	complementary: 'aside',
 	definition: 'dd',
 	deletion: 'del s',
 	dialog: 'dialog',
@@ -107,6 +106,10 @@ const linkRole = (element) => (element.matches(':any-link') ? 'link' : '');
 /** @type {Record<string, (element: any) => string>} The tags whose role depends on more. */
 const VARYING_ROLES = {
 	a: linkRole,
+	aside: (aside) =>
+		isLabelled(aside) || !aside.parentElement?.closest('article, aside, nav, section')
+			? 'complementary'
+			: '',
 	footer: (footer) => (isSectioned(footer) ? '' : 'contentinfo'),
 	header: (header) => (isSectioned(header) ? '' : 'banner'),
 	img: (image) => (attribute(image, 'alt') === '' && !isLabelled(image) ? '' : 'img'),

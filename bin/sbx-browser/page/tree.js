@@ -173,6 +173,10 @@ function readItem(walk, item, tag, inherited) {
 		dropRepeats(item);
 	} else if (value) {
 		item.children.push(value);
+	} else if (item.role === 'button' && item.element instanceof HTMLInputElement) {
+		/* Its face may say something else than its name. */
+		if (squeeze(item.element.value) !== item.name && item.element.value)
+			item.children.push(item.element.value);
 	}
 	const [first, second] = item.children;
 	const bare = !item.name && !item.states && !item.acts;
