@@ -53,7 +53,9 @@ static const char *const flags[] = {
 	"--component-updater=url-source=http://127.0.0.1:1",
 	("--disable-features=AimEnabled,AutofillServerCommunication,DnsOverHttps,HttpsUpgrades,"
 	 "MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,PaintHolding,"
-	 "PreconnectToSearch,Translate"),
+	 "PreconnectToSearch,Translate,"
+	 /* Or after each click and key, the page's timers and so we would wait for a frame. */
+	 "DeferRendererTasksAfterInput"),
 };
 
 static struct {
