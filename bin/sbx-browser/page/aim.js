@@ -60,7 +60,7 @@ function reaches(hit, target) {
 		return true;
 	const taker = nearest(
 		hit,
-		(outer) => isTarget(outer) || (labels.length && outer.matches(':any-link')),
+		(outer) => isTarget(outer) || (labels.length && matches(outer, ':any-link')),
 	);
 	return !!taker && isTarget(taker);
 }
@@ -277,8 +277,8 @@ function landed() {
 		last &&
 		!last.seen &&
 		last.element.isConnected &&
-		!last.element.matches(':hover') &&
-		!labelsOf(last.element).some((label) => label.matches(':hover'))
+		!matches(last.element, ':hover') &&
+		!labelsOf(last.element).some((label) => matches(label, ':hover'))
 	)
 		throw unfit(last.element, 'did not get the click: it moved, or a frame came over it');
 	return {};

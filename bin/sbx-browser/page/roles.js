@@ -101,7 +101,7 @@ function headerRole(header) {
 }
 
 /** @param {Element} element */
-const linkRole = (element) => (element.matches(':any-link') ? 'link' : '');
+const linkRole = (element) => (matches(element, ':any-link') ? 'link' : '');
 
 /** @type {Record<string, (element: any) => string>} The tags whose role depends on more. */
 const VARYING_ROLES = {
@@ -151,7 +151,7 @@ function roleOf(element, tag = tagOf(element), names = attributeNames(element)) 
 
 /** @param {Element} element */
 const isDisabled = (element) =>
-	element.matches(':disabled') ||
+	matches(element, ':disabled') ||
 	!!nearest(element, (outer) => attribute(outer, 'aria-disabled') === 'true');
 
 /** @param {Element} element */
@@ -172,8 +172,8 @@ const FLAGS = ['checked', 'expanded', 'invalid', 'pressed', 'readonly', 'require
  */
 function nativeFlags(element) {
 	if (element instanceof HTMLOptionElement) return { selected: element.selected };
-	if (tagOf(element) === 'summary') return { expanded: element.matches('[open] > *') };
-	if (!element.matches('input, select, textarea')) return {};
+	if (tagOf(element) === 'summary') return { expanded: matches(element, '[open] > *') };
+	if (!matches(element, 'input, select, textarea')) return {};
 	const { type, checked, indeterminate, readOnly, required } = /** @type {HTMLInputElement} */ (
 		element
 	);
@@ -183,7 +183,7 @@ function nativeFlags(element) {
 		}),
 		...(readOnly && { readonly: true }),
 		...(required && { required }),
-		...(element.matches(':user-invalid') && { invalid: true }),
+		...(matches(element, ':user-invalid') && { invalid: true }),
 	};
 }
 

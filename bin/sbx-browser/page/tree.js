@@ -78,7 +78,7 @@ function readChildren(walk, element, tag, inherited) {
  */
 function mayBeHost(element, tag) {
 	const likely = tag.includes('-')
-		? element.matches(':defined')
+		? matches(element, ':defined')
 		: (tag === 'div' || tag === 'span') &&
 			!firstChild(element) &&
 			element.getBoundingClientRect().height > 0 &&
