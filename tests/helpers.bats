@@ -48,7 +48,7 @@ pid_of() { inside "pgrep -o -f '^[^ ]*$1'"; }
 	gave '.status == 200'
 	call browser.open "$id" "{url: \"http://b.test:$HTTP_PORT/echo\"}"
 	gave '.status == 403'
-	seen 'any(.headers.host | startswith("b.test")) | not'
+	seen 'map(.headers.host // empty | .[:6]) | unique == ["a.test"]'
 	is "$(pid_of chromium)" "$chromium"
 }
 
