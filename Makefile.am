@@ -173,7 +173,8 @@ out/%-template.h: etc/templates/%.json
 
 # One script, in which a file may use at once what those before it define.
 BUILT_SOURCES += out/page-script.h
-out/page-script.h: $(patsubst %,bin/sbx-browser/page/%.js,dom roles names tree print aim fields serve)
+out/page-script.h: $(patsubst %,bin/sbx-browser/page/%.js,dom roles names tree print aim \
+	fields serve)
 	$(embed)
 
 # Where the distribution ships llhttp as sources, they are compiled as they are.

@@ -149,4 +149,4 @@ Hello
 
 # SEE ALSO
 
-*sbx*(7), *sbx-protocol*(7), *sbx-cdprelay*(1), *sbx-devd*(1)
+*sbx*(7), *sbx-protocol*(7), *sbx-snapshot*(7), *sbx-cdprelay*(1), *sbx-devd*(1)

@@ -102,9 +102,9 @@ same error. An element of the wrong kind is *invalid_request*.
 *type* {ref, text, append, submit}
 	Replaces the field's text, or with *append* adds to it. *submit* presses Enter
 	afterwards, as does a line break in *text*. Up to 256 bytes arrive key by key, and more
-	as one insertion. Without *submit*, the result's *value* is the first 200 characters of what the
-	field then holds. A date, time, colour or range is set instead, from HTML's form of it,
-	such as 2030-01-31.
+	as one insertion. Without *submit*, the result's *value* is the first 200
+	characters of what the field then holds. A date, time, colour or range is set instead,
+	from HTML's form of it, such as 2030-01-31.
 
 *press* {key, ref}
 	A character, or one of Enter, Tab, Escape, Backspace, Delete, Insert, Space, Home, End,
