@@ -137,6 +137,19 @@ resident_below() {
 
 tabs_are() { browse tabs && gave "[.tabs[].title] == $1"; }
 
+@test "a page gets no more than its share of tabs, and closing them ends their actions" {
+	visit '<title>One</title>'
+	background evaluate 'for (let i = 0; i < 33; i++) open(""); console.log("begun");
+		new Promise(() => {})' >pending
+	eventually logged begun
+	browse newTab
+	refused limit_exceeded
+	browse close
+	ends_with 0
+	reply=$(<pending)
+	refused outcome_unknown '.message | contains("closed")'
+}
+
 @test "two tasks in one browser neither see nor touch the other's tabs or cookies" {
 	ROUTE_OPTIONS='--task one' visit '<title>One</title>'
 	ROUTE_OPTIONS='--task one' evaluate 'document.cookie = localStorage.who = "who=one"'

@@ -36,6 +36,8 @@ static const char *const flags[] = {
 	"--disable-back-forward-cache",
 	/* The headless shell would let sites share a process. */
 	"--site-per-process",
+	/* One process fewer to start. */
+	"--enable-features=NetworkServiceInProcess2",
 	/* No connections but the pages' own. Services that have no switch get a barred port. */
 	"--disable-background-networking",
 	"--disable-component-update",
