@@ -218,6 +218,18 @@ tabs_are() { browse tabs && gave "[.tabs[].title] == $1"; }
 	gave '[.downloads[].path] | unique | length == 3'
 }
 
+@test "workers and worklets run" {
+	page inner.js 'postMessage("ran")'
+	page outer.js 'new Worker("inner.js").onmessage = ({data}) => postMessage(data)'
+	visit '<title>One</title>'
+	evaluate 'new Promise(done => new Worker("outer.js").onmessage = ({data}) => done(data))' \
+		'{timeoutMs: 10000}'
+	gave '.value == "ran"'
+	page sound.js ''
+	evaluate 'new AudioContext().audioWorklet.addModule("sound.js")' '{timeoutMs: 10000}'
+	gave '.title == "One"'
+}
+
 @test "console keeps the newest messages and exceptions, of frames too" {
 	page frame.html '<script>console.warn("framed")</script>'
 	visit "<script>console.log('a', 1, {b: 2}, [3], null); missing()</script>

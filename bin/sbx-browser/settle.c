@@ -250,6 +250,9 @@ void on_request_sent(const struct event *event)
 {
 	const char *type = sbx_json_text(event->params, "type");
 
+	/* A worker's own script has no loader, and only the worker hears of its end. */
+	if (!sbx_json_size(sbx_json_get(event->params, "loaderId")))
+		return;
 	if (sbx_equal(type, "Fetch") || sbx_equal(type, "XHR") || sbx_equal(type, "Script"))
 		await(event->tab, sbx_json_text(event->params, "requestId"));
 }

@@ -35,6 +35,11 @@ void tab_resize(struct tab *tab)
 				    { "mobile", jv_false() }));
 }
 
+static jv of_type(const char *type)
+{
+	return SBX_OBJECT({ "type", jv_string(type) });
+}
+
 static void observe(const char *cdp)
 {
 	cdp_tell(cdp, "Page.enable", jv_invalid());
@@ -44,10 +49,12 @@ static void observe(const char *cdp)
 		 SBX_OBJECT({ "maxTotalBufferSize", jv_number(1) },
 			    { "maxResourceBufferSize", jv_number(1) },
 			    { "maxPostDataSize", jv_number(1) }));
+	/* Chromium holds workers back whatever the filter says, so we must hear of them too. */
 	cdp_tell(cdp, "Target.setAutoAttach",
 		 SBX_OBJECT({ "autoAttach", jv_true() }, { "waitForDebuggerOnStart", jv_true() },
 			    { "flatten", jv_true() },
-			    { "filter", JV_ARRAY(SBX_OBJECT({ "type", jv_string("iframe") })) }));
+			    { "filter", JV_ARRAY(of_type("iframe"), of_type("worker"),
+						 of_type("worklet")) }));
 }
 
 static void let_go(const struct event *event, const char *cdp)
@@ -104,7 +111,8 @@ void on_target_attached(const struct event *event)
 	struct session *session = session_of_context(sbx_json_text(info, "browserContextId"));
 	struct tab *tab = event->tab;
 
-	if (tab && frame_place(tab, target, sbx_json_text(info, "parentFrameId"), cdp)) {
+	if (tab && sbx_equal(sbx_json_text(info, "type"), "iframe") &&
+	    frame_place(tab, target, sbx_json_text(info, "parentFrameId"), cdp)) {
 		observe(cdp);
 		cdp_tell(cdp, "Runtime.runIfWaitingForDebugger", jv_invalid());
 	} else if (tab || !session || sbx_json_has(info, "subtype")) {
