@@ -214,8 +214,11 @@ tabs_are() { browse tabs && gave "[.tabs[].title] == $1"; }
 	evaluate 'Object.assign(document.createElement("a"),
 		{href: URL.createObjectURL(new Blob(["made"])), download: "made.txt"}).click()'
 	gave '.download.path | endswith("/made.txt")'
+	evaluate 'Object.assign(document.createElement("a"),
+		{href: "data.txt?delay=300", download: "slow.txt"}).click()'
+	gave '.download.path | endswith("/slow.txt")'
 	browse downloads
-	gave '[.downloads[].path] | unique | length == 3'
+	gave '[.downloads[].path] | unique | length == 4'
 }
 
 @test "workers and worklets run" {

@@ -9,8 +9,15 @@
 #define LOOKS_MAX 16
 /* Where scripts are forbidden, no timer fires. */
 #define TURN_MS 250
-#define PAGE "({url: location.href.slice(0, 5000), title: document.title.slice(0, 1000)})"
-#define PAGE_AFTER_TURN "new Promise(done => setTimeout(() => done" PAGE "))"
+/* Chromium tells of a link's download only when the server answers. The page knows at once. */
+#define WATCH_DOWNLOADS                                                                 \
+	"var downloadTimes = downloadTimes || [], noteDownload = noteDownload ||"       \
+	" (event => event.downloadRequest === null || downloadTimes.push(Date.now()));" \
+	"navigation.addEventListener('navigate', noteDownload);"
+#define PAGE                                                                         \
+	"({url: location.href.slice(0, 5000), title: document.title.slice(0, 1000)," \
+	" downloadDue: downloadTimes.splice(0).pop() > Date.now() - 500})"
+#define PAGE_AFTER_TURN WATCH_DOWNLOADS "new Promise(done => setTimeout(() => done" PAGE "))"
 
 static void look(struct action *action);
 
@@ -82,11 +89,13 @@ static void wait_more(struct action *action)
 static void on_looked(void *data, jv result, const struct sbx_error *err)
 {
 	struct action *action = data;
+	jv page = sbx_json_get(sbx_json_get(result, "result"), "value");
 
 	/* An error means that the document went away under us. */
 	if (err)
 		frame_main(action->tab)->world = 0;
-	tab_note(action->tab, sbx_json_get(sbx_json_get(result, "result"), "value"));
+	tab_note(action->tab, page);
+	action->effects.download_due |= sbx_json_flag(page, "downloadDue");
 	if ((err || busy(action)) && ++action->looks < LOOKS_MAX)
 		wait_more(action);
 	else
@@ -105,7 +114,7 @@ static void ask_page(struct action *action, const char *expression)
 static void look_at_once(struct action *action, jv unused)
 {
 	(void)unused;
-	ask_page(action, PAGE);
+	ask_page(action, WATCH_DOWNLOADS PAGE);
 }
 
 static void on_world(void *data, jv result, const struct sbx_error *err)
