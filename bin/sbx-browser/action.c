@@ -222,6 +222,9 @@ static void take_turn(void *data)
 		action_fail(action, &err);
 		return;
 	}
+	/* The full Chromium puts a popup in front of its opener, and then hardly draws that. */
+	if (TAILQ_NEXT(TAILQ_FIRST(&tab->session->tabs), link))
+		cdp_tell(tab->cdp, "Page.bringToFront", jv_invalid());
 	if (action->kind->reads)
 		tab_refresh(tab);
 	action->phase = ACTION_RUNNING;
