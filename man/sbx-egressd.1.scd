@@ -154,7 +154,8 @@ The certificate comes from an authority that this computer alone trusts. It is
 in _/etc/ssl/sbx.crt_ and _/etc/ssl/certs/ca-certificates.crt_, to which
 *SSL_CERT_FILE*, *CURL_CA_BUNDLE*, *GIT_SSL_CAINFO*, *PIP_CERT*,
 *REQUESTS_CA_BUNDLE* and *NODE_EXTRA_CA_CERTS* lead. A program with a store of
-its own, such as Java or Chromium, must be given it. Pinned certificates, client
+its own, such as Java, must be given it; *sbx-browser*(1) gives Chromium the hash
+of its key, which is in *SBX_AUTHORITY_PIN*. Pinned certificates, client
 certificates and HTTP/2, and so gRPC, do not work with that host.
 
 # STAND-ALONE PROXY

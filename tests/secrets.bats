@@ -197,3 +197,16 @@ print(u.urlopen(u.Request(sys.argv[1], headers={"x-key": os.environ["KEY"]})).re
 	ask_api echo -r 0-9
 	last_request '.headers | has("range") | not'
 }
+
+@test "the browser trusts the computer's authority, and no stranger's" {
+	need chromium-headless-shell
+	with_secret --template browser --allow "a.test:$HTTPS_PORT"
+	call browser.open "$id" "{url: \"$API/echo\"}"
+	gave '.status == 200'
+	call browser.evaluate "$id" "{expression: \"fetch('/echo', {headers: {'X-Key': '$placeholder'}}).then(r => r.status)\"}" \
+		"$(jq -c '.result | {sessionId, tabId}' <<<"$reply")"
+	gave '.value == 200'
+	seen "any(.headers[\"x-key\"] == \"$value\")"
+	call browser.open "$id" "{url: \"https://a.test:$HTTPS_PORT/echo\"}"
+	refused permission_denied '.message | test("ERR_CERT")'
+}

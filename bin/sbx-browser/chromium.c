@@ -219,7 +219,9 @@ static pid_t start(const char *program, const char *profile, const int fds[5],
 {
 	SBX_FREE char *folder = sbx_format("--user-data-dir=%s", profile);
 	SBX_FREE char *port = sbx_format("--remote-debugging-port=%d", SBX_GUEST_CDP_PORT);
-	const char *argv[SBX_COUNT(flags) + 5] = { program, folder };
+	const char *pin = getenv("SBX_AUTHORITY_PIN");
+	SBX_FREE char *trust = sbx_format("--ignore-certificate-errors-spki-list=%s", pin ?: "");
+	const char *argv[SBX_COUNT(flags) + 6] = { program, folder };
 	size_t count = 2;
 
 	for (size_t i = 0; i < SBX_COUNT(flags); i++)
@@ -229,6 +231,9 @@ static pid_t start(const char *program, const char *profile, const int fds[5],
 		argv[count++] = "--no-sandbox";
 	if (chromium_wants_port)
 		argv[count++] = port;
+	/* The authority that stands in for the hosts of secrets. */
+	if (pin)
+		argv[count++] = trust;
 	return sbx_child_start(argv, fds, 5, err);
 }
 

@@ -5,6 +5,7 @@
 
 #include "egressd.h"
 #include "lib/id.h"
+#include "lib/text.h"
 
 #define DAY_SECONDS 86400L
 
@@ -78,4 +79,18 @@ char *pem_of(X509 *certificate, EVP_PKEY *key)
 	text = sbx_format("%.*s", (int)size, bytes);
 	BIO_free(memory);
 	return text;
+}
+
+jv pin_of(EVP_PKEY *key)
+{
+	unsigned char *public = NULL, digest[SHA256_DIGEST_LENGTH];
+	int size = i2d_PUBKEY(key, &public);
+	SBX_BUF text = { 0 };
+
+	if (size <= 0)
+		return jv_invalid();
+	SHA256(public, (size_t)size, digest);
+	OPENSSL_free(public);
+	sbx_base64_encode(&text, (const char *)digest, sizeof(digest));
+	return jv_string(sbx_buf_text(&text));
 }

@@ -228,6 +228,8 @@ X509 *certificate_make(EVP_PKEY *key, const char *subject, const char *names, X5
 		       EVP_PKEY *issuer_key);
 /* Allocates. */
 char *pem_of(X509 *certificate, EVP_PKEY *key);
+/* The SHA-256 of its public part, in base64. */
+jv pin_of(EVP_PKEY *key);
 int tls_fail(const char *what, struct sbx_error *err);
 
 /* store.c: rules, keys and revocations. */

@@ -34,6 +34,8 @@ static SSL_CTX *server_context(const struct source *source, const char *host)
 	if (context) {
 		SSL_CTX_use_certificate(context, certificate);
 		SSL_CTX_use_PrivateKey(context, key);
+		/* Chromium knows the authority only by its pin, which it looks for in the chain. */
+		SSL_CTX_add1_chain_cert(context, source->authority);
 		SSL_CTX_set_alpn_select_cb(context, choose_protocol, NULL);
 		SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
 	}

@@ -59,7 +59,7 @@ static int describe(const char *wish, jv values, jv *env, jv *secrets, struct sb
 	return 0;
 }
 
-static int make_authority(const char *id, jv *file, struct sbx_error *err)
+static int make_authority(const char *id, jv *file, jv *env, struct sbx_error *err)
 {
 	SBX_FREE char *subject = sbx_format("sbx computer %s", id);
 	EVP_PKEY *key = EVP_EC_gen("P-256");
@@ -67,6 +67,7 @@ static int make_authority(const char *id, jv *file, struct sbx_error *err)
 	SBX_FREE char *certificate_text = certificate ? pem_of(certificate, NULL) : NULL;
 	SBX_FREE char *key_text = certificate ? pem_of(NULL, key) : NULL;
 
+	sbx_json_set(env, "SBX_AUTHORITY_PIN", pin_of(key));
 	X509_free(certificate);
 	EVP_PKEY_free(key);
 	sbx_json_set(file, "certificate", sbx_json_of_text(certificate_text));
@@ -88,7 +89,7 @@ int secrets_create(const char *id, jv wishes, jv values, jv *result, struct sbx_
 	SBX_JSON_EACH(wish, wishes)
 		if (describe(sbx_json_as_text(wish.value), values, &env, &secrets, err) < 0)
 			return -1;
-	if (make_authority(id, &file, err) < 0)
+	if (make_authority(id, &file, &env, err) < 0)
 		return -1;
 	sbx_json_set(&file, "secrets", jv_copy(secrets));
 	sbx_json_print(&text, file);
