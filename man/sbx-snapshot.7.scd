@@ -92,7 +92,8 @@ Pointer and keys are the browser's own input events, which a page cannot tell fr
 person's. The element is first scrolled into view if need be. If it is invisible, disabled,
 read-only or covered, the error is *conflict*, and names the cause or what covers it.
 A click whose element is covered between the aim and the press is withheld, and is the
-same error. An element of the wrong kind is *invalid_request*.
+same error; so is text whose field loses the focus before the first key. An element of the
+wrong kind is *invalid_request*.
 
 *click* {ref or x and y, button, count}++
 *hover* {ref or x and y}

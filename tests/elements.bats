@@ -368,6 +368,18 @@ real_pages() {
 	same "${tree// \[active\]/}" "$before"
 }
 
+@test "text is withheld if the page moves the focus before it comes" {
+	show '<input type=password aria-label=Secret><input id=note aria-label=Note>
+		<script>addEventListener("keydown", () => note.focus(), true)</script>'
+	for args in '{text: "abc"}' '{text: "abc", submit: true}'; do
+		act type Secret "$args"
+		refused conflict '.message | contains("lost the focus to textbox \"Note\"")'
+		is note.value '""'
+	done
+	did type Note '{text: "abc"}'
+	gave '.value == "abc"'
+}
+
 @test "press takes names and combinations" {
 	show '<input id=a aria-label=First value=old><input id=b>'
 	did press First '{key: "Control+A"}'

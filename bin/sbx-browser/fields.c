@@ -8,9 +8,10 @@ static void on_typed(struct action *action, jv unused)
 	struct frame *frame = script_frame(action);
 
 	((struct script *)action->state)->gone = action_done;
-	if (frame && !sbx_json_flag(action->args, "submit"))
+	if (frame)
 		script_call(action, frame, "typed",
-			    SBX_OBJECT({ "ref", sbx_json_copy(action->args, "ref") }),
+			    SBX_OBJECT({ "ref", sbx_json_copy(action->args, "ref") },
+				       { "submit", sbx_json_copy(action->args, "submit") }),
 			    script_finish);
 	else
 		action_done(action, unused);

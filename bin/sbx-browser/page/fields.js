@@ -55,6 +55,29 @@ function focusOn({ ref }) {
 }
 
 /**
+ * @type {{field: Element, until: number, seen: boolean, miss?: Refusal}?}
+ * The text that is on its way. The page may move the focus before it comes.
+ */
+let typing = null;
+
+/**
+ * After the first key the focus is free to move, as it does along the boxes of a code.
+ * @param {Event} event
+ */
+function guardTyping(event) {
+	if (!typing || !event.isTrusted || performance.now() > typing.until) return;
+	const { field, seen } = typing;
+	if (!seen && !nearest(focused(), (outer) => outer === field))
+		typing.miss = unfit(field, `lost the focus to ${mention(focused() ?? document.body)}`);
+	typing.seen = true;
+	if (!typing.miss) return;
+	event.preventDefault();
+	event.stopImmediatePropagation();
+}
+
+const KEY_EVENTS = words('beforeinput keydown keyup');
+
+/**
  * Readies a field for keys, which replace its text or follow it.
  * @param {{ref: string, text: string, append?: boolean}} args
  */
@@ -81,14 +104,20 @@ function beginTyping({ ref, text, append }) {
 	if (native) field.select();
 	else getSelection()?.selectAllChildren(field);
 	if (append) getSelection()?.modify('move', 'forward', 'documentboundary');
+	KEY_EVENTS.forEach((type) => addEventListener(type, guardTyping, true));
+	typing = { field, until: performance.now() + SHOT_MS, seen: false };
 	return { takesKeys: true };
 }
 
 /**
  * What the field made of the keys: it may have a limit, or take only digits.
- * @param {{ref: string}} args
+ * @param {{ref: string, submit?: boolean}} args
  */
-function typed({ ref }) {
+function typed({ ref, submit }) {
+	const miss = typing?.miss;
+	typing = null;
+	if (miss) throw miss;
+	if (submit) return {};
 	const field = /** @type {HTMLElement} */ (elementOf(ref));
 	const value = fieldValue(field, '') ?? field.innerText;
 	return { value: shortened(value, VALUE_SHOWN_MAX).toWellFormed() };
