@@ -380,6 +380,14 @@ real_pages() {
 	gave '.value == "abc"'
 }
 
+@test "a page in an <object> is a frame" {
+	page inner.html '<button onclick="this.textContent = `Done`">Inner</button>'
+	show "<object data=$OTHER_SITE/inner.html></object>"
+	did click Inner
+	browse find '{text: "Done"}'
+	gave '.matches == 1'
+}
+
 @test "press takes names and combinations" {
 	show '<input id=a aria-label=First value=old><input id=b>'
 	did press First '{key: "Control+A"}'

@@ -117,6 +117,7 @@ const VARYING_ROLES = {
 		input.list && input.type !== 'range'
 			? 'combobox'
 			: (INPUT_ROLES.get(input.type) ?? 'textbox'),
+	object: (object) => (object.contentWindow ? 'iframe' : ''),
 	section: (section) => (isLabelled(section) ? 'region' : ''),
 	select: (select) => (select.multiple || select.size > 1 ? 'listbox' : 'combobox'),
 	svg: (svg) => (isLabelled(svg) || svg.querySelector(':scope > title') ? 'img' : ''),
