@@ -43,7 +43,8 @@ not run inside.
   _ld.so.cache_, _ssl/certs_, _ssl/openssl.cnf_, _pki/ca-trust/extracted_,
   _pki/tls/certs_, _ca-certificates/extracted_, _crypto-policies/back-ends_,
   _chromium.d_, _fonts_, _protocols_, _services_, _mime.types_, _debian_version_, _inputrc_,
-  _terminfo_, and the settings of OpenJDK and Python 3. The rest of its _/etc_
+  _terminfo_, and the settings of OpenJDK and Python 3; and of
+  _/var/cache/fontconfig_. The rest of its _/etc_
   is generated.
 - The devices null, zero, full, random, urandom and tty.
 - What any _/proc_ tells of the machine, such as its kernel, processors, memory

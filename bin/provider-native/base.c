@@ -1,6 +1,7 @@
 /*
  * Programs in /usr need a few things that their packages put in /etc: `cc` is a link through
- * /etc/alternatives, Java's configuration is there, and so are the certificates. Computers get a
+ * /etc/alternatives, Java's configuration is there, and so are the certificates. Without the
+ * cache of fonts, Chromium takes twice as long to start. Computers get a
  * shared copy of just these, of which only what anyone on the host could read.
  */
 #include <ftw.h>
@@ -12,11 +13,12 @@
 #include "lib/tree/tree.h"
 #include "native.h"
 
-#define SOURCES                                                                              \
-	"/etc/{alternatives,ld.so.cache,ssl/certs,ssl/openssl.cnf,pki/ca-trust/extracted,"   \
-	"pki/tls/certs,ca-certificates/extracted,crypto-policies/back-ends,fonts,protocols," \
-	"chromium.d,services,mime.types,debian_version,inputrc,terminfo,java-*-openjdk/"     \
-	"[cjlnps]*,python3*,X11/app-defaults}"
+#define SOURCES                                                                                \
+	"{/var/cache/fontconfig,/etc/{alternatives,ld.so.cache,ssl/certs,ssl/openssl.cnf,pki/" \
+	"ca-trust/extracted,"                                                                  \
+	"pki/tls/certs,ca-certificates/extracted,crypto-policies/back-ends,fonts,protocols,"   \
+	"chromium.d,services,mime.types,debian_version,inputrc,terminfo,java-*-openjdk/"       \
+	"[cjlnps]*,python3*,X11/app-defaults}}"
 
 #define FILE_MAX SBX_MIB(16)
 

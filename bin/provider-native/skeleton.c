@@ -28,6 +28,7 @@ static const struct {
 	{ "tmp", UNDER, 01777 },
 	{ "usr", OVER | ON_HOST, 0755 },
 	{ "var", UNDER, 0755 },
+	{ "var/cache", UNDER | ON_HOST, 0755 },
 	{ "var/tmp", UNDER, 01777 },
 	{ "workspace", UNDER, 0755 },
 	{ "var/run", UNDER, .target = "../run" },
