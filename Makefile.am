@@ -63,7 +63,8 @@ EXTRA_out_bin_sbx_cdprelay_DEPENDENCIES = $(llhttp_objects)
 
 bin_PROGRAMS += out/bin/sbx-browser
 out_bin_sbx_browser_SOURCES = bin/sbx-browser/action.c bin/sbx-browser/browser.h \
-	bin/sbx-browser/cdp.c bin/sbx-browser/chromium.c bin/sbx-browser/console.c \
+	bin/sbx-browser/cdp.c bin/sbx-browser/chromium.c bin/sbx-browser/clipboard.c \
+	bin/sbx-browser/console.c \
 	bin/sbx-browser/dialog.c bin/sbx-browser/download.c bin/sbx-browser/evaluate.c \
 	bin/sbx-browser/events.c bin/sbx-browser/frame.c bin/sbx-browser/main.c \
 	bin/sbx-browser/navigate.c bin/sbx-browser/profile.c bin/sbx-browser/screencast.c \

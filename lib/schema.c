@@ -2,6 +2,7 @@
 #include "lib/schema.h"
 
 #include <ctype.h>
+#include <strings.h>
 
 #include "lib/limits.h"
 #include "lib/text.h"
@@ -210,7 +211,8 @@ static jv url_audited(const char *url)
 
 	if (sbx_after(url + scheme, "://"))
 		host = scheme + 3;
-	else if (url[scheme] == ':' && !isdigit((unsigned char)url[scheme + 1]))
+	else if (url[scheme] == ':' && !isdigit((unsigned char)url[scheme + 1]) &&
+		 strncasecmp(url, "file:", 5) != 0)
 		return jv_string_sized(url, scheme + 1);
 	at_sign = memrchr(url + host, '@', strcspn(url + host, "/?#"));
 	if (!at_sign)

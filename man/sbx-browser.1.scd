@@ -120,8 +120,9 @@ at most 4 MiB, within the JSON limits of *sbx-protocol*(7). A tab keeps 200
 messages of 2 KiB. A full-page screenshot stops at 16,384 pixels, and says
 *truncated*.
 
-All sessions share Chromium's one clipboard. What one copies, even from a file,
-any other can paste.
+Chromium has one clipboard. So once a second task or a CDP client has used it,
+keys that paste and the middle button are *permission_denied* until it restarts;
+and once it has shown a file, they need the capability *file*.
 
 In a computer, and for root, Chromium runs without its own sandbox: a page that
 breaks out of it has the computer, with every session in it. So does a caller

@@ -167,8 +167,8 @@ to set owners and modes, and so it can read any file that its unit shows it.
 Chromium runs without its own sandbox, which needs namespaces: the computer is
 its sandbox. A page that breaks Chromium has a shell there. Any page can reach
 the servers on the computer's loopback, and so can whoever has *browser*, with
-or without *port*. Sessions keep tasks' tabs and cookies apart, but not the
-clipboard: what one task copies, even from a file, another can paste.
+or without *port*. Sessions keep tasks' tabs and cookies apart, and a paste that
+could cross between tasks is refused.
 
 The debugging port is open only on a computer that has *cdp*. Chromium lets no
 page connect to it, and the *port* tool refuses it; a shell can. *cdp* reaches

@@ -462,3 +462,11 @@ real_pages() {
 	browse wait '{timeoutMs: 200}'
 	gave "now - $before >= 0.2"
 }
+
+@test "a click never lands on another button that fills its target" {
+	show '<div role=button aria-label=Open tabindex=0 style="display: inline-flex">
+		<button onclick="document.title = 1">Delete</button></div>'
+	browse click "{ref: \"$(sed -nE 's/.*"Open".*ref=(\w+).*/\1/p' <<<"$tree")\"}"
+	refused conflict '.message | test("Delete")'
+	page_has document.title '. == ""'
+}

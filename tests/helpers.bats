@@ -114,3 +114,35 @@ pid_of() { inside "pgrep -o -f '^[^ ]*$1'"; }
 	call browser.open "$id" "$PAGE" '{key: "k"}'
 	gave ".sessionId == \"$first\""
 }
+
+@test "a paste works for one task, and never brings a file's text or another task's" {
+	need chromium-headless-shell
+	id=$(sbx-spawn create --template browser)
+	field_opens() {
+		call browser.open "$id" '{url: "data:text/html,<input id=f value=\(env.WORD)>"}'
+		tab=$(jq -c '.result | {sessionId, tabId}' <<<"$reply")
+		call browser.evaluate "$id" '{expression: "f.select(); f.focus()"}' "$tab"
+	}
+	press() { call browser.press "$id" "{key: \"$1\"}" "$tab"; }
+	holds_text() { call browser.evaluate "$id" '{expression: "f.value"}' "$tab" && gave ".value == \"$1\""; }
+	WORD=hers field_opens
+	press Control+c
+	WORD=old field_opens
+	press Control+v
+	holds_text hers
+
+	call browser.open "$id" '{url: "FILE:/etc/passwd"}'
+	on_record 'any(.args.url == "FILE:/etc/passwd")'
+	SBX_TOKEN=$(sbx-authz token --capabilities browser) press Control+v
+	refused capability_missing
+
+	export ROUTE_OPTIONS='--task other'
+	WORD=his field_opens
+	for key in Control+v Control+Shift+V Shift+Insert; do
+		press "$key"
+		refused permission_denied
+	done
+	call browser.click "$id" '{x: 20, y: 15, button: "middle"}' "$tab"
+	refused permission_denied
+	holds_text his
+}

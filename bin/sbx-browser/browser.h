@@ -331,3 +331,12 @@ event_handler on_download_began, on_download_progress;
 void screencast_end(struct tab *tab, bool all);
 sbx_handler browser_screencast;
 event_handler on_screencast_frame;
+
+/* clipboard.c */
+
+void clipboard_note_user(const struct sbx_request *request);
+void clipboard_note_files(void);
+/* Whether this caller may paste. */
+int clipboard_admit(const struct sbx_request *request, struct sbx_error *err);
+/* Chromium has ended. */
+void clipboard_forget(void);

@@ -170,6 +170,7 @@ static void end(const struct sbx_error *why)
 	sessions_close(why);
 	cdp_close(why);
 	askers_answer(why);
+	clipboard_forget();
 	profile_remove();
 	sbx_timer_stop(&chromium.deadline);
 	sbx_watch_close(&chromium.log);
@@ -283,6 +284,7 @@ int chromium_endpoint(struct sbx_request *request, struct sbx_error *err)
 		return sbx_fail(err, SBX_LIMIT_EXCEEDED, "too many are waiting for the browser");
 	if (chromium_ensure(err) < 0)
 		return -1;
+	clipboard_note_user(request);
 	chromium.askers[chromium.asker_count++] = request;
 	if (chromium.port_known)
 		askers_answer(NULL);

@@ -71,6 +71,7 @@ void input_send(struct action *action, const char *cdp, jv events, action_step *
 /* keys.c */
 
 int keys_press(jv *events, const char *combination, struct sbx_error *err);
+bool keys_would_paste(jv events);
 void keys_type(jv *events, const char *text, size_t size);
 
 /* snapshot.c, pointer.c, fields.c */

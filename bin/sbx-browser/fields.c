@@ -54,7 +54,8 @@ static void press(struct action *action, jv unused)
 	struct sbx_error err;
 
 	(void)unused;
-	if (keys_press(&events, sbx_json_text(action->args, "key"), &err) < 0)
+	if (keys_press(&events, sbx_json_text(action->args, "key"), &err) < 0 ||
+	    (keys_would_paste(events) && clipboard_admit(action->request, &err) < 0))
 		action_fail(action, &err);
 	else
 		input_send(action, frame->cdp, events, action_done);

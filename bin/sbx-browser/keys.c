@@ -7,6 +7,8 @@
 /* Beyond this many bytes, text arrives at once, as if pasted. */
 #define KEYED_TEXT_MAX 256
 
+#define VIRTUAL_INSERT 45
+
 enum { ALT = 1, CONTROL = 2, META = 4, SHIFT = 8 };
 
 struct key {
@@ -183,6 +185,20 @@ int keys_press(jv *events, const char *combination, struct sbx_error *err)
 		add_key_event(events, &held[count], modifiers, false);
 	}
 	return 0;
+}
+
+bool keys_would_paste(jv events)
+{
+	SBX_JSON_EACH(event, events) {
+		jv params = sbx_json_get(event.value, "params");
+		int64_t code = sbx_json_integer(params, "windowsVirtualKeyCode", 0);
+		int64_t modifiers = sbx_json_integer(params, "modifiers", 0);
+
+		if ((code == 'V' && modifiers & (CONTROL | META)) ||
+		    (code == VIRTUAL_INSERT && modifiers & SHIFT))
+			return true;
+	}
+	return false;
 }
 
 static void add_paste(jv *events, const char *text, size_t size)

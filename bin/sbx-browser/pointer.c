@@ -163,6 +163,10 @@ int browser_click(struct sbx_request *request, struct sbx_error *err)
 	static const struct action_kind kind = { click_start, sizeof(struct pointer),
 						 script_release };
 
+	/* The middle button pastes what was last selected. */
+	if (sbx_equal(sbx_json_text(request->args, "button"), "middle") &&
+	    clipboard_admit(request, err) < 0)
+		return -1;
 	return check_place(request, err) < 0 ? -1 : action_run(request, &kind, err);
 }
 

@@ -53,6 +53,7 @@ struct session *session_open(struct sbx_request *request, struct sbx_error *err)
 
 	if (!session)
 		return NULL;
+	clipboard_note_user(request);
 	sbx_handle_make(session->handle, "sessionId", request->call);
 	session->scope = SBX_OBJECT({ "computerId", sbx_json_copy(request->call, "computerId") },
 				    { "sessionId", jv_string(session->handle) },
@@ -129,6 +130,7 @@ void session_mark_files(struct session *session)
 	struct tab *tab;
 
 	session->saw_files = true;
+	clipboard_note_files();
 	TAILQ_FOREACH(tab, &session->tabs, link)
 		screencast_end(tab, false);
 }

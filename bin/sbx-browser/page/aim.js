@@ -140,7 +140,8 @@ function pointAt(element) {
 			const points = pointsOf(face).filter((point) => reaches(elementAt(point), element));
 			/* Best is a point that no control inside the element would take. */
 			const point =
-				points.find((candidate) => isOwn(elementAt(candidate), element)) ?? points[0];
+				points.find((candidate) => isOwn(elementAt(candidate), element)) ??
+				points.find((candidate) => !isRival(elementAt(candidate), element));
 			if (point) return point;
 		}
 		if (block === 'center') refusal = outOfReach(element, pointsOf(faces[0])[0]);
@@ -154,6 +155,19 @@ function pointAt(element) {
  */
 const isOwn = (hit, target) =>
 	(nearest(hit, (outer) => outer === target || CONTROLS.has(roleOf(outer))) ?? target) === target;
+
+/**
+ * Whether a button or link of another name, within a named target, would take the click.
+ * @param {Element?} hit
+ * @param {Element} target
+ */
+function isRival(hit, target) {
+	const inner = nearest(hit, (outer) => outer === target || CONTROLS.has(roleOf(outer)));
+	if (!inner || !CONTROLS.has(roleOf(target)) || !['button', 'link'].includes(roleOf(inner)))
+		return false;
+	const [ours, its] = [target, inner].map((element) => nameOf(element, roleOf(element)));
+	return Boolean(ours && its) && ours !== its;
+}
 
 /** A frame that is out of view is never drawn, and where scripts are forbidden no timer fires. */
 const nextFrame = () =>
