@@ -178,15 +178,95 @@ Machine: AMD EPYC, 2 cores, 24 GiB, Linux 7.3.0-fc-v793, cgroup v1; a virtual ma
 :  podman 4777 ms
 :  0.247
 :  <= 0.5
+|  snapshot of getpass
+:  21.6 ms
+:  agent-browser 37.2 ms
+:  0.581
+:  <= 0.5, missed
+|  its size
+:  5.41 kB
+:  playwright 13.1 kB
+:  0.411
+:  <= 0.5
+|  snapshot of json
+:  41.8 ms
+:  agent-browser 180 ms
+:  0.232
+:  <= 0.5
+|  its size
+:  38.7 kB
+:  playwright 95.7 kB
+:  0.404
+:  <= 0.5
+|  snapshot of stdtypes
+:  202 ms
+:  playwright 871 ms
+:  0.231
+:  <= 0.333
+|  its size
+:  255 kB
+:  playwright 647 kB
+:  0.394
+:  <= 0.5
+|  snapshot of whatsnew
+:  65.1 ms
+:  agent-browser 317 ms
+:  0.205
+:  <= 0.5
+|  its size
+:  95.0 kB
+:  playwright 232 kB
+:  0.410
+:  <= 0.5
+|  snapshot of index
+:  85.2 ms
+:  playwright 281 ms
+:  0.303
+:  <= 0.5
+|  its size
+:  103 kB
+:  playwright 350 kB
+:  0.293
+:  <= 0.5
+|  click
+:  5.57 ms
+:  agent-browser 16.4 ms
+:  0.339
+:  <= 0.5
+|  type 20 keys
+:  15.3 ms
+:  playwright 54.9 ms
+:  0.279
+:  <= 0.5
+|  first page, cold
+:  215 ms
+:  playwright 247 ms
+:  0.872
+:  <= 1
+|  first page, from a pool
+:  39.3 ms
+:  -
+:  -
+:  <= 100
+|  screencast
+:  59.3 /s
+:  -
+:  -
+:  >= 30
+|  sbx-browser's peak memory
+:  4.45 MiB
+:  -
+:  -
+:  <= 20
 |  100 MiB from the browser
-:  41.3 MiB/s
-:  direct 41.7 MiB/s
-:  0.992
+:  39.6 MiB/s
+:  direct 37.7 MiB/s
+:  1.05
 :  >= 0.9
 |  16 MiB to the browser
-:  23.5 MiB/s
-:  direct 23.1 MiB/s
-:  1.02
+:  23.8 MiB/s
+:  direct 20.6 MiB/s
+:  1.16
 :  >= 0.9
 
 # METHOD
@@ -251,7 +331,7 @@ needs; a missing peer is skipped.
 	snapshot after loading each of five pages of Python's documentation, and ten
 	clicks and typings. agent-browser sends no key events, so its typing is left
 	out. The first page is timed from the create, or from the peer's first
-	command.
+	command; Playwright MCP's own start is not counted.
 
 *egress*
 	CONNECT tunnels by name to a server on loopback, through *sbx-egressd
