@@ -134,8 +134,9 @@ and line. When a file breaks, a running service keeps its last good content;
 
 sbx runs from its build, with _out/bin_ on *PATH*. The build needs autoconf,
 automake, GNU make, pkg-config, scdoc, glibc 2.36, libuv, libjq, SQLite, OpenSSL
-3, libseccomp, c-ares, llhttp, libpsl, libidn2, libnftnl and libmnl, which
-*./quickstart* installs on Debian. What the host needs is in
+3, libseccomp, c-ares, llhttp, libpsl, libidn2, libnftnl, libmnl, libcurl,
+libarchive, ISA-L, zstd, libgit2, xcb and xkbcommon, which *./quickstart* installs
+on Debian. What the host needs is in
 *provider-native*(8). To install:
 
 ```
