@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # How sbx-devd runs sbx-browser and sbx-desktop: at first use, in a pool, in an image, and again.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154
 
 load lifecycle
 
