@@ -104,44 +104,44 @@ Machine: AMD EPYC, 2 cores, 24 GiB, Linux 7.3.0-fc-v793, cgroup v1; a virtual ma
 :  1.10
 :  >= 1
 |  sbx-exec true
-:  2.68 ms
-:  ssh 7.41 ms
-:  0.362
+:  3.64 ms
+:  ssh 11.3 ms
+:  0.323
 :  <= 0.25, missed
 |  idle computer
-:  0.375 MB
-:  docker 3.39 MB
-:  0.111
+:  0.431 MB
+:  docker 3.38 MB
+:  0.127
 :  <= 0.333
 |  sbx-run true, cold
-:  8.10 ms
-:  crun 9.26 ms
-:  0.874
+:  12.1 ms
+:  crun 16.7 ms
+:  0.724
 :  <= 0.5, missed
 |  sbx-run true, cold
-:  8.10 ms
-:  bubblewrap 4.49 ms
-:  1.80
+:  12.1 ms
+:  bubblewrap 6.45 ms
+:  1.88
 :  none
 |  sbx-run true, cold
-:  8.10 ms
-:  true 0.655 ms
-:  12.4
+:  12.1 ms
+:  true 0.807 ms
+:  15.0
 :  none
 |  sbx-run true, warm
-:  4.71 ms
-:  bubblewrap 5.38 ms
-:  0.875
+:  6.19 ms
+:  bubblewrap 7.35 ms
+:  0.842
 :  <= 0.5, missed
 |  sbx-run true, back to back
-:  6.69 ms
-:  bubblewrap 4.49 ms
-:  1.49
+:  10.5 ms
+:  bubblewrap 6.45 ms
+:  1.63
 :  none
 |  100 cold at once
-:  625 ms
-:  crun 501 ms
-:  1.25
+:  760 ms
+:  crun 620 ms
+:  1.23
 :  <= 0.5, missed
 |  each of 1000 idle
 :  0.819 MB
